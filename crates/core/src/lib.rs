@@ -1,0 +1,12 @@
+//! The types that every part of tapline shares.
+#![forbid(unsafe_code)]
+
+mod address;
+mod detour;
+mod gap;
+mod ids;
+
+pub use address::{Address, Bitness, Rva};
+pub use detour::Detour;
+pub use gap::{Gap, GapKind};
+pub use ids::{Pid, ThreadId};

@@ -1,0 +1,45 @@
+//! What the user asked of a leak run.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use tapline_report::model::{Family, Kind};
+
+use crate::CustomAllocator;
+
+/// The most frames that a stack can keep, not counting inlined calls.
+pub const MAX_STACK_DEPTH: u32 = 256;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub families: BTreeSet<Family>,
+    pub custom: Vec<CustomAllocator>,
+    pub stack_depth: u32,
+    pub stack_walk: StackWalk,
+    /// Blocks of other sizes are still followed by the scan, but not reported.
+    pub sizes: RangeInclusive<u64>,
+    pub failing_kinds: BTreeSet<Kind>,
+    /// Whether frames get names and lines, or only modules and offsets.
+    pub resolve_symbols: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackWalk {
+    UnwindData,
+    FramePointers,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        use Family::*;
+        Settings {
+            families: [Crt, Heap, Mpheap, Com, ComInternal, Custom].into(),
+            custom: Vec::new(),
+            stack_depth: 64,
+            stack_walk: StackWalk::UnwindData,
+            sizes: 0..=u64::MAX,
+            failing_kinds: [Kind::Lost, Kind::Indirect].into(),
+            resolve_symbols: true,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a [`Tracer`](crate::Tracer) reports.
+
+use tapline_core::{Address, Pid, ThreadId};
+
+use crate::Module;
+
+/// A process's life is `Started` or `Forked`, then modules and traps, then `Ending` and `Ended`.
+///
+/// An event stops the thread that caused it until the next call of [`Tracer::wait`](crate::Tracer::wait). `Started`,
+/// `Forked` and `Ending` stop every thread of the process.
+#[derive(Debug)]
+pub enum Event {
+    /// A program begins to be observed. If `pid` is known, it has replaced its program and nothing of the old one is
+    /// left. The process stays paused through the `Loaded` event that follows at once.
+    Started {
+        pid: Pid,
+        origin: Origin,
+    },
+    /// `child` has a copy of `parent`'s memory and modules, patches included. Reported even when children are not
+    /// followed, so that the copy can be cleaned before [`Tracer::release`](crate::Tracer::release).
+    ///
+    /// A child that shares its parent's memory (`vfork`) counts as a thread of the parent until it starts a program.
+    Forked {
+        parent: Pid,
+        child: Pid,
+    },
+    /// Modules in the order of loading. Unless they were there on attach, their initializers have not run.
+    Loaded {
+        pid: Pid,
+        modules: Vec<Module>,
+    },
+    /// The module's memory is gone or about to go: do not write to it.
+    Unloaded {
+        pid: Pid,
+        base: Address,
+    },
+    /// A thread ran into an `int3`. It goes to the program unless [`Tracer::claim`](crate::Tracer::claim) is called.
+    Trap(Trap),
+    /// The process will run no more code, but its memory and threads can still be read. Missing only where the system
+    /// gives no chance.
+    Ending {
+        pid: Pid,
+    },
+    Ended {
+        pid: Pid,
+        exit: Exit,
+    },
+    /// The user asked tapline to stop: Ctrl-C, SIGTERM or a closed terminal. A launched program has been told too.
+    Interrupted,
+    /// The deadline passed, or a [`Waker`](crate::Waker) was used.
+    Woken,
+    /// No process is left.
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Launched,
+    /// It was running already.
+    Attached,
+    /// An observed process started it, or it replaced its own program.
+    Spawned {
+        parent: Pid,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trap {
+    pub pid: Pid,
+    pub thread: ThreadId,
+    /// Where the `int3` is, or was when the thread reached it.
+    pub address: Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}

@@ -1,0 +1,19 @@
+//! Launching, attaching to and controlling processes. Every call to the operating system that concerns a target is
+//! made here, behind [`Tracer`] and [`Process`].
+
+mod error;
+mod event;
+mod launch;
+mod process;
+mod tracer;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
+
+pub use error::{Error, Result};
+pub use event::{Event, Exit, Origin, Trap};
+pub use launch::Launch;
+pub use platform::{attach, launch, list_processes, modules_of};
+pub use process::{Access, Module, Process, ProcessInfo, Region, RegionKind, Registers, ThreadState};
+pub use tracer::{Tracer, Waker};

@@ -1,0 +1,141 @@
+//! One observed process: its memory, modules and threads.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tapline_core::{Address, Bitness, Pid, ThreadId};
+
+use crate::Result;
+
+pub trait Process {
+    fn info(&self) -> &ProcessInfo;
+
+    fn bitness(&self) -> Bitness;
+
+    /// Stops every thread until the next [`Tracer::wait`](crate::Tracer::wait). Cheap if they are stopped already.
+    /// A thread that had just trapped still gets its [`Event::Trap`](crate::Event::Trap) later.
+    fn pause(&mut self) -> Result<()>;
+
+    /// Fills `buffer`, or fails. Threads may be running.
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()>;
+
+    /// Writes data or code, whatever its protection, which is as before afterwards. Threads may be running: they see
+    /// a single byte change at once.
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()>;
+
+    /// Maps zeroed private pages that are never unmapped. If `near` is given, a 32-bit displacement reaches all of
+    /// them from all of it. They take no room that the program's heap or stack would grow into.
+    fn allocate(&mut self, size: u64, access: Access, near: Option<Range<Address>>) -> Result<Address>;
+
+    fn protect(&mut self, pages: Range<Address>, access: Access) -> Result<()>;
+
+    /// Gives writable private pages back to the system. They stay mapped, and read as zeros. The process is paused.
+    fn discard(&mut self, pages: &[Range<Address>]) -> Result<()>;
+
+    /// Tells the system's exception unwinder of a table of `RUNTIME_FUNCTION`s relative to `base`, as early as that
+    /// is safe. Does nothing where the system keeps no such list (Linux, and 32-bit Windows).
+    fn add_function_table(&mut self, base: Address, table: Range<Address>) -> Result<()>;
+
+    /// Accessible memory, in address order.
+    fn regions(&self) -> Result<Vec<Region>>;
+
+    /// Pauses the process and describes its threads. At [`Event::Ending`](crate::Event::Ending) these include the
+    /// threads that the ending itself killed.
+    fn threads(&mut self) -> Result<Vec<ThreadState>>;
+
+    /// Stacks of threads that have ended, which the runtime keeps mapped for reuse. The process is paused.
+    fn dead_stacks(&self) -> Result<Vec<Range<Address>>>;
+
+    /// Of a stopped thread.
+    fn registers(&self, thread: ThreadId) -> Result<Registers>;
+
+    /// Makes a stopped thread go on elsewhere.
+    fn set_pc(&mut self, thread: ThreadId, pc: Address) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct ProcessInfo {
+    pub pid: Pid,
+    pub parent: Option<Pid>,
+    pub program: PathBuf,
+    /// Empty if the system does not tell.
+    pub command: Vec<OsString>,
+}
+
+/// An executable image in a process.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// As the process names it.
+    pub path: PathBuf,
+    /// The start of the image: where its ELF or PE header is mapped.
+    pub base: Address,
+    pub size: u64,
+    /// The very file that is mapped, even if its path now leads elsewhere. `None` if that cannot be had.
+    pub file: Option<Arc<File>>,
+    /// Where tapline finds the process's `/`, if it is not its own.
+    pub root: Option<PathBuf>,
+    /// Whether this is the program rather than a library.
+    pub is_program: bool,
+}
+
+impl Module {
+    pub fn range(&self) -> Range<Address> {
+        self.base..self.base + self.size
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    ReadWrite,
+    ReadExecute,
+}
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub range: Range<Address>,
+    pub writable: bool,
+    pub executable: bool,
+    pub kind: RegionKind,
+    /// The start of the reservation that this is part of, where the system remembers that (Windows).
+    pub reservation: Option<Address>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RegionKind {
+    /// Backed by no file.
+    Anonymous,
+    /// A module, another file, or shared memory.
+    Mapped,
+    /// Reading it may have effects.
+    Device,
+}
+
+#[derive(Clone, Debug)]
+pub struct Registers {
+    pub pc: Address,
+    pub flags: u32,
+    /// In encoding order: ax, cx, dx, bx, sp, bp, si, di, r8 to r15.
+    pub general: [u64; 16],
+}
+
+impl Registers {
+    pub fn sp(&self) -> Address {
+        Address(self.general[4])
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ThreadState {
+    pub id: ThreadId,
+    pub registers: Registers,
+    /// The vector registers and the thread pointer, which may hold addresses too.
+    pub other_words: Vec<u64>,
+    /// The stack that the system or the thread library gave the thread, if it is known. A thread that runs a
+    /// coroutine or a signal handler may have its stack pointer elsewhere.
+    pub stack: Option<Range<Address>>,
+    /// Whether this thread asked for the process to end, as against crashing or being killed with it.
+    pub is_exiting: bool,
+}

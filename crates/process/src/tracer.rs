@@ -1,0 +1,43 @@
+//! The control of a tree of processes.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tapline_core::{Address, Gap, Pid};
+
+use crate::{Event, Process, Result};
+
+/// Makes [`Tracer::wait`] return [`Event::Woken`]. Any thread may call it.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
+
+/// Both systems tie a debugger to one thread, so a tracer stays on the thread that made it.
+///
+/// Signals and exceptions that are the program's own are passed on without an event.
+pub trait Tracer {
+    /// The process that was launched or attached to.
+    fn root(&self) -> Pid;
+
+    /// Resumes every stopped thread and waits for the next event. Events that are already due come first, and a
+    /// paused process stays paused until all of its own have been reported.
+    fn wait(&mut self, deadline: Option<Instant>) -> Result<Event>;
+
+    /// Takes the current [`Event::Trap`] as tapline's own: the program never learns of it, and the thread goes on at
+    /// `resume_at`.
+    fn claim(&mut self, resume_at: Address) -> Result<()>;
+
+    /// Says that tapline's breakpoints may fire anywhere in the targets, so that the tracer guards the program's own
+    /// handling of traps from them. Call it before the first `wait`.
+    fn expect_breakpoints(&mut self);
+
+    fn process(&mut self, pid: Pid) -> Option<&mut dyn Process>;
+
+    /// Lets one process go. The caller has paused it and removed its breakpoints, but threads may have reached some
+    /// just before: `resume_at` is asked where a thread that trapped at an address should go on, and answers `None`
+    /// for a trap that is the program's. No event for `pid` follows, except that a launched root still gets `Ended`.
+    fn release(&mut self, pid: Pid, resume_at: &dyn Fn(Address) -> Option<Address>) -> Result<()>;
+
+    fn waker(&self) -> Waker;
+
+    /// What the tracer could not follow since the last call.
+    fn take_gaps(&mut self) -> Vec<Gap>;
+}
