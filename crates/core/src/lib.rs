@@ -5,6 +5,7 @@ mod address;
 mod detour;
 mod gap;
 mod ids;
+pub mod text;
 
 pub use address::{Address, Bitness, Rva};
 pub use detour::Detour;
