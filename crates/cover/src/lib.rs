@@ -1,15 +1,17 @@
 //! The coverage engine: line tables become one-shot probes, and probes that fired become coverage.
 #![forbid(unsafe_code)]
 
+mod select;
+mod settings;
+
 use std::sync::Arc;
 
+pub use select::{AddedLines, Filter, LinePattern, Pattern, SettingError, Substitution};
+pub use settings::{AllocatorNamer, Settings};
 use tapline_binary::Binary;
 use tapline_core::{Address, Detour, Gap, Pid};
 use tapline_process::{Module, Process, Result, Trap};
 use tapline_report::model::Coverage;
-
-#[derive(Default)]
-pub struct Settings {}
 
 pub struct Engine {}
 
@@ -59,6 +61,20 @@ impl Engine {
 
     /// The process has ended, replaced its program or been released.
     pub fn forget(&mut self, _pid: Pid) {
+        todo!()
+    }
+
+    pub fn has_lines(&self) -> bool {
+        todo!()
+    }
+
+    /// If no line has been found to cover: why, what there was instead, and what to do, as one message.
+    pub fn why_no_lines(&self) -> Option<String> {
+        todo!()
+    }
+
+    /// Whether a name in a diff fits several sources, which makes the result wrong.
+    pub fn diff_error(&self) -> Option<SettingError> {
         todo!()
     }
 
