@@ -1,0 +1,52 @@
+//! Installing the tools, and using them by hand.
+
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use testkit::setup::cross::{self, Cross};
+use testkit::setup::debian;
+use testkit::setup::wine::Wine;
+use testkit::workspace;
+
+pub fn setup(_: &[String]) -> Result<ExitCode> {
+    if !cfg!(windows) {
+        debian::install(&[debian::CROSS_PACKAGES, debian::TEST_PACKAGES].concat())?;
+        Cross::install()?;
+        Wine::install()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn windows(arguments: &[String]) -> Result<ExitCode> {
+    let runs_programs = arguments.first().is_some_and(|name| ["run", "test", "bench"].contains(&name.as_str()));
+    let mut cargo = if runs_programs { windows_cargo_with_wine()? } else { windows_cargo()? };
+    pass_on(cargo.args(arguments))
+}
+
+pub fn wine(arguments: &[String]) -> Result<ExitCode> {
+    let (program, arguments) = arguments.split_first().context("name the program to run")?;
+    pass_on(Wine::start()?.command(program).args(arguments))
+}
+
+pub fn windows_cargo() -> Result<Command> {
+    if cfg!(windows) {
+        return Ok(workspace::cargo());
+    }
+    debian::install(debian::CROSS_PACKAGES)?;
+    Ok(Cross::install()?.cargo())
+}
+
+pub fn windows_cargo_with_wine() -> Result<Command> {
+    let mut cargo = windows_cargo()?;
+    if !cfg!(windows) {
+        let wine = Wine::start()?;
+        wine.configure(&mut cargo).env(cross::target_variable("RUNNER"), wine.loader());
+    }
+    Ok(cargo)
+}
+
+/// Runs `command` for its exit code.
+fn pass_on(command: &mut Command) -> Result<ExitCode> {
+    let code = command.status()?.code().and_then(|code| u8::try_from(code).ok());
+    Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
+}
