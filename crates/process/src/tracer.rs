@@ -21,6 +21,10 @@ pub trait Tracer {
     /// paused process stays paused until all of its own have been reported.
     fn wait(&mut self, deadline: Option<Instant>) -> Result<Event>;
 
+    /// Whether events of a paused process, or the `Forked` of a child of it, are due. Until they have been handled,
+    /// what the caller knows of its modules and children is out of date.
+    fn has_events(&self, pid: Pid) -> bool;
+
     /// Takes the current [`Event::Trap`] as tapline's own: the program never learns of it, and the thread goes on at
     /// `resume_at`.
     fn claim(&mut self, resume_at: Address) -> Result<()>;
