@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tapline_core::{Pid, Rva};
 
+use super::{Amount, Family, Kind};
+use crate::paths::file_name;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Leaks {
     /// The families that were tracked.
     pub families: Vec<Family>,
@@ -19,6 +23,9 @@ pub struct Leaks {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LeakProcess {
+    /// An index into [`Report::runs`](super::Report::runs).
+    #[serde(default)]
+    pub run: usize,
     pub pid: Pid,
     pub parent: Option<Pid>,
     pub program: String,
@@ -37,6 +44,9 @@ pub struct HookedModule {
 /// What it takes to resolve a module's frames later.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LeakModule {
+    /// An index into [`Report::runs`](super::Report::runs).
+    #[serde(default)]
+    pub run: usize,
     pub pid: Pid,
     pub path: String,
     pub build_id: String,
@@ -45,22 +55,29 @@ pub struct LeakModule {
 }
 
 /// The blocks of one kind that one stack allocated in one process.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
+    /// An index into [`Report::runs`](super::Report::runs).
+    #[serde(default)]
+    pub run: usize,
     pub pid: Pid,
     pub kind: Kind,
     pub family: Family,
     pub blocks: u64,
     pub bytes: u64,
     /// 16 hex digits, the same for this stack in every snapshot and run of the same binaries.
+    #[serde(default)]
     pub stack_id: String,
     /// The function that was called, such as `malloc`.
+    #[serde(default)]
     pub allocator: String,
     /// The heap or pool, if the allocator takes one.
     pub heap: Option<u64>,
     /// The commonest sizes first; a long list is cut short.
+    #[serde(default)]
     pub sizes: Vec<SizeCount>,
     /// Whether the stack was cut at the depth limit.
+    #[serde(default)]
     pub truncated: bool,
     pub frames: Vec<Arc<Frame>>,
 }
@@ -82,41 +99,83 @@ pub struct Frame {
     /// The return address, from the start of the function.
     pub function_offset: Option<u32>,
     /// Whether this call was inlined into the next frame.
+    #[serde(default)]
     pub inlined: bool,
     /// Whether the code belongs to the system or a toolchain rather than to the user.
+    #[serde(default)]
     pub system: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    /// Nothing points at it.
-    Lost,
-    /// Only lost blocks point at it.
-    Indirect,
-    /// Only pointers into its middle lead to it.
-    Possible,
-    Reachable,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Family {
-    Crt,
-    Heap,
-    Virtual,
-    Mpheap,
-    Com,
-    ComInternal,
-    Custom,
 }
 
 /// What one suppression hid.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Suppressed {
+    /// An index into [`Report::runs`](super::Report::runs).
+    #[serde(default)]
+    pub run: usize,
     pub name: String,
     /// The file and line that it came from; `None` if it is built in.
     pub source: Option<String>,
     pub blocks: u64,
     pub bytes: u64,
+}
+
+impl Leaks {
+    /// The blocks of the kinds that fail the run.
+    pub fn failing(&self) -> Amount {
+        self.sites.iter().filter(|site| self.failing_kinds.contains(&site.kind)).map(Site::amount).sum()
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> Amount {
+        self.sites.iter().filter(|site| site.kind == kind).map(Site::amount).sum()
+    }
+
+    /// How many allocations were seen in all processes.
+    pub fn allocations(&self) -> u64 {
+        self.processes.iter().fold(0, |sum, process| sum.saturating_add(process.allocations))
+    }
+
+    /// The families that were not tracked. None, if the result does not say which were.
+    pub fn families_left_out(&self) -> Vec<Family> {
+        Family::ALL.into_iter().filter(|family| !self.families.is_empty() && !self.families.contains(family)).collect()
+    }
+
+    /// Whether blocks of this kind deserve a look even if the program has ended.
+    pub fn is_suspect(&self, kind: Kind) -> bool {
+        kind != Kind::Reachable || self.failing_kinds.contains(&kind)
+    }
+
+    /// Leaks, then possible leaks, then the rest; each with the largest first.
+    pub fn ranked(&self) -> Vec<&Site> {
+        let mut sites: Vec<&Site> = self.sites.iter().collect();
+        sites.sort_by_key(|site| (site.kind.max(Kind::Indirect), std::cmp::Reverse(site.bytes), site.kind));
+        sites
+    }
+}
+
+impl Site {
+    pub fn amount(&self) -> Amount {
+        Amount { blocks: self.blocks, bytes: self.bytes }
+    }
+}
+
+/// The position of the frame where a fix would start: the innermost in the user's code, with a line if any has one.
+pub fn own_frame(frames: &[Arc<Frame>]) -> Option<usize> {
+    let with_line = frames.iter().position(|frame| !frame.system && frame.place().is_some());
+    with_line.or_else(|| frames.iter().position(|frame| !frame.system))
+}
+
+impl Frame {
+    /// The function, or else what there is to tell this frame from others.
+    pub fn name(&self) -> String {
+        match (&self.function, &self.module, self.offset) {
+            (Some(function), ..) => function.clone(),
+            (None, Some(module), Some(offset)) => format!("{}+{offset}", file_name(module)),
+            (None, Some(module), None) => file_name(module).to_owned(),
+            (None, None, _) => "(unknown code)".to_owned(),
+        }
+    }
+
+    pub fn place(&self) -> Option<(&str, u32)> {
+        self.file.as_deref().zip(self.line.filter(|&line| line > 0))
+    }
 }

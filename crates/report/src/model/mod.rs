@@ -1,9 +1,15 @@
 //! What `result.json` holds.
 
+mod counts;
 mod coverage;
+mod history;
+mod kinds;
 mod leaks;
 
+pub use counts::*;
 pub use coverage::*;
+pub use history::*;
+pub use kinds::*;
 pub use leaks::*;
 use serde::{Deserialize, Serialize};
 use tapline_core::{Gap, Pid};
@@ -15,13 +21,18 @@ pub const FORMAT: u32 = 1;
 pub struct Report {
     pub format: u32,
     /// One, unless results were merged.
+    #[serde(default)]
     pub runs: Vec<Run>,
+    #[serde(default)]
     pub gaps: Vec<Gap>,
     pub leaks: Option<Leaks>,
     pub coverage: Option<Coverage>,
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub history: History,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Run {
     /// The version of tapline.
     pub version: String,
@@ -40,4 +51,33 @@ pub struct Run {
     pub snapshot: Option<u32>,
     /// As a shell would give it; `None` if the program was still running.
     pub exit_code: Option<i32>,
+}
+
+/// What all the snapshots of one run, and its final result, have in common.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunIdentity {
+    started_ms: u64,
+    pid: Option<Pid>,
+    system: String,
+    command: Vec<String>,
+    directory: String,
+}
+
+impl Report {
+    /// A result that has no findings yet.
+    pub fn new(run: Run) -> Report {
+        let history = History::default();
+        Report { format: FORMAT, runs: vec![run], gaps: Vec::new(), leaks: None, coverage: None, history }
+    }
+}
+
+impl Run {
+    pub fn identity(&self) -> RunIdentity {
+        let Run { started_ms, pid, system, command, directory, .. } = self.clone();
+        RunIdentity { started_ms, pid, system, command, directory }
+    }
+
+    pub fn instant(&self) -> Instant {
+        Instant::new(self.elapsed_ms, self.snapshot)
+    }
 }

@@ -1,0 +1,138 @@
+//! A diff as text.
+
+use super::growth::change;
+use super::{CoverageDiff, Diff, FileDiff, Growth, LeaksDiff};
+use crate::model::{Amount, Ratio, counted, grouped};
+use crate::paths::Root;
+use crate::text::{Form, Page, Tone, describe, ranges, write_gaps, write_stack};
+
+const SUMMARY_STACKS: usize = 10;
+const SUMMARY_STEADY_STACKS: usize = 5;
+const SUMMARY_FILES: usize = 15;
+const SUMMARY_RANGES: usize = 12;
+const SUMMARY_POINTS: usize = 8;
+
+pub fn write(diff: &Diff, form: Form, root: Root) -> String {
+    let mut page = Page::new(form, root);
+    if form == Form::Full {
+        for (label, runs) in [("Old", diff.results.first()), ("New", diff.results.last())] {
+            runs.into_iter().flatten().for_each(|run| page.line(Tone::Plain, format!("{label}: {}", describe(run))));
+        }
+    }
+    diff.leaks.iter().for_each(|leaks| write_leaks(&mut page, leaks));
+    diff.coverage.iter().for_each(|coverage| write_coverage(&mut page, coverage));
+    write_gaps(&mut page, &diff.gaps);
+    page.finish()
+}
+
+fn write_leaks(page: &mut Page, leaks: &LeaksDiff) {
+    // A slow leak must not drown among stacks that happened to grow more.
+    let (top, rest) = leaks.stacks.split_at(leaks.stacks.len().min(page.limit(SUMMARY_STACKS)));
+    let shown: Vec<_> =
+        top.iter().chain(rest.iter().filter(|growth| growth.steady).take(SUMMARY_STEADY_STACKS)).collect();
+    shown.iter().for_each(|growth| write_growth(page, growth));
+    page.paragraph();
+    page.left_out(leaks.stacks.len(), shown.len(), "changed stack");
+
+    page.paragraph();
+    let count = |test: fn(&Growth) -> bool| leaks.stacks.iter().filter(|growth| test(growth)).count() as u64;
+    let (old, new) = (leaks.totals[0], leaks.totals[leaks.totals.len() - 1]);
+    page.line(Tone::Strong, format!("Memory {}: from {old} to {new}", signed_amount(&leaks.totals)));
+    let (grew, shrank) = (count(|growth| growth.bytes > 0), count(|growth| growth.bytes < 0));
+    page.line(Tone::Plain, format!("  {} grew, {} shrank", counted(grew, "stack"), grouped(shrank)));
+    match (leaks.totals.len(), count(|growth| growth.steady)) {
+        (..3, _) => page.line(Tone::Quiet, "  Give three or more snapshots to see which stacks grow steadily"),
+        (results, 0) => page.line(Tone::Plain, format!("  No stack grows steadily over these {results} results")),
+        (results, steady) => {
+            page.line(
+                Tone::Bad,
+                format!("  {} growing steadily over these {results} results", counted(steady, "stack")),
+            );
+        }
+    }
+}
+
+fn write_growth(page: &mut Page, growth: &Growth) {
+    let tone = match growth.bytes {
+        _ if growth.steady => Tone::Bad,
+        1.. if growth.kind.is_leak() => Tone::Bad,
+        1.. => Tone::Warning,
+        _ => Tone::Good,
+    };
+    let steady = if growth.steady { ", growing steadily" } else { "" };
+    let state =
+        if growth.series.last().is_some_and(|held| held.blocks > 0) { growth.kind.phrase() } else { "all gone" };
+    let allocator = if growth.allocator.is_empty() { growth.family.name() } else { &growth.allocator };
+    page.paragraph();
+    let what = format!("{}{steady}", signed_amount(&growth.series));
+    page.mixed_line(&[(tone, &what), (Tone::Plain, &format!(", {state}, from {allocator}"))]);
+    write_stack(page, &growth.frames);
+
+    let mut points: Vec<String> = growth.series.iter().map(|held| grouped(held.bytes)).collect();
+    if points.len() > page.limit(SUMMARY_POINTS) {
+        points.splice(SUMMARY_POINTS / 2..points.len() - SUMMARY_POINTS / 2, ["...".to_owned()]);
+    }
+    let id = if page.form == Form::Full { format!("; stack {}", growth.stack_id) } else { String::new() };
+    page.line(Tone::Quiet, format!("    bytes: {}{id}", points.join(" -> ")));
+}
+
+/// As `+800 bytes, +1 block`.
+fn signed_amount(series: &[Amount]) -> String {
+    let signed = |change: i128, noun| {
+        format!("{}{}", if change < 0 { '-' } else { '+' }, counted(change.unsigned_abs() as u64, noun))
+    };
+    let (bytes, blocks) = change(series);
+    format!("{}, {}", signed(bytes, "byte"), signed(blocks, "block"))
+}
+
+fn write_coverage(page: &mut Page, coverage: &CoverageDiff) {
+    let limit = page.limit(SUMMARY_FILES);
+    page.paragraph();
+    coverage.files.iter().take(limit).for_each(|file| write_file(page, file));
+    page.left_out(coverage.files.len(), limit, "file");
+
+    page.paragraph();
+    let sum = |lines: fn(&FileDiff) -> usize| coverage.files.iter().map(lines).sum::<usize>() as u64;
+    let (gained, lost) = (sum(|file| file.gained.len()), sum(|file| file.lost.len()));
+    let edited = if coverage.files.iter().any(|file| file.edited) { ", in the files that were not edited" } else { "" };
+    page.line(Tone::Strong, format!("Coverage: {} gained, {} lost{edited}", counted(gained, "line"), grouped(lost)));
+    let (old, new) = (coverage.old, coverage.new);
+    let rows = [
+        ("lines", old.lines, new.lines),
+        ("functions", old.functions, new.functions),
+        ("branches", old.branches, new.branches),
+    ];
+    for (name, old, new) in rows.into_iter().filter(|(_, old, new)| old.total + new.total > 0) {
+        page.line(Tone::Plain, format!("  {name:<9}  {} -> {}", share(old), share(new)));
+    }
+}
+
+fn write_file(page: &mut Page, file: &FileDiff) {
+    let path = page.root.shorten(&file.path);
+    let edited = if file.edited { " (edited)" } else { "" };
+    page.mixed_line(&[
+        (Tone::Strong, path),
+        (Tone::Plain, &format!("  {} -> {}{edited}", share(file.old), share(file.new))),
+    ]);
+    for (tone, label, lines, opposite) in
+        [(Tone::Bad, "  lost", &file.lost, &file.gained), (Tone::Good, "  gained", &file.gained, &file.lost)]
+    {
+        let Some(&first) = lines.first() else { continue };
+        let mut others = [&file.unchanged[..], opposite].concat();
+        others.sort();
+        let mut ranges = ranges(lines, &others);
+        if let Some((cut, _)) = ranges.match_indices(", ").nth(page.limit(SUMMARY_RANGES)) {
+            ranges.replace_range(cut.., ", ...");
+        }
+        let details =
+            format!(" {} from {}: {ranges}", counted(lines.len() as u64, "line"), page.place(&file.path, first));
+        page.mixed_line(&[(tone, label), (Tone::Plain, &details)]);
+    }
+}
+
+fn share(ratio: Ratio) -> String {
+    match ratio.total {
+        0 => "not measured".to_owned(),
+        total => format!("{ratio} ({}/{total})", ratio.covered),
+    }
+}

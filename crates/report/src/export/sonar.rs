@@ -1,0 +1,33 @@
+//! SonarQube's generic test coverage XML.
+
+use super::xml::Xml;
+use crate::model::CoveredFile;
+use crate::paths::Root;
+
+pub fn write(files: &[CoveredFile], root: &Root) -> Vec<u8> {
+    Xml::document(|xml| {
+        xml.element("coverage", &[("version", &1)], |xml| {
+            for file in files {
+                xml.element("file", &[("path", &root.portable(&file.path))], |xml| list_lines(xml, file));
+            }
+        });
+    })
+}
+
+fn list_lines(xml: &mut Xml, file: &CoveredFile) {
+    let ways = file.ways_by_line();
+    for (line, hit) in file.lines() {
+        match ways.get(&line) {
+            Some(ways) => xml.empty(
+                "lineToCover",
+                &[
+                    ("lineNumber", &line),
+                    ("covered", &hit),
+                    ("branchesToCover", &ways.total),
+                    ("coveredBranches", &ways.covered),
+                ],
+            ),
+            None => xml.empty("lineToCover", &[("lineNumber", &line), ("covered", &hit)]),
+        }
+    }
+}

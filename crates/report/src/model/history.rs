@@ -1,0 +1,152 @@
+//! How much memory the largest stacks held at each snapshot.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, Frame, Report, Run, Site};
+
+/// A moment keeps only this many stacks, so that a long watch makes a small result.
+pub const STACKS_PER_MOMENT: usize = 100;
+/// Beyond this, [`History::record`] thins the moments out.
+const MAX_MOMENTS: usize = 500;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub moments: Vec<Moment>,
+    /// By stack id, for all that the moments name: a stack that has freed everything is among no result's sites.
+    pub stacks: BTreeMap<String, Stack>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment {
+    /// An index into [`Report::runs`].
+    pub run: usize,
+    pub elapsed_ms: u64,
+    pub snapshot: Option<u32>,
+    /// Of all stacks, listed or not.
+    pub total: Amount,
+    /// The largest stacks, by id, over all kinds and processes.
+    pub stacks: BTreeMap<String, Amount>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stack {
+    pub allocator: String,
+    pub frames: Vec<Arc<Frame>>,
+}
+
+/// Orders the results of one run. The final one comes after a snapshot of the same millisecond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(u64, u64);
+
+impl Instant {
+    pub(super) fn new(elapsed_ms: u64, snapshot: Option<u32>) -> Instant {
+        Instant(elapsed_ms, snapshot.map_or(u64::MAX, u64::from))
+    }
+}
+
+impl History {
+    /// Whether there is too little to show a change over time.
+    pub fn is_empty(&self) -> bool {
+        self.moments.len() < 2
+    }
+
+    /// Adds a snapshot, or the final result, of a run in progress.
+    pub fn record(&mut self, report: &Report) {
+        let (Some(run), Some(leaks)) = (report.runs.first(), &report.leaks) else { return };
+        if self.moments.len() >= MAX_MOMENTS {
+            // Dropping the moment whose neighbours are closest keeps the rest spread over the whole run.
+            let span = |&at: &usize| self.moments[at + 1].elapsed_ms.abs_diff(self.moments[at - 1].elapsed_ms);
+            let crowded = (1..self.moments.len() - 1).min_by_key(span);
+            self.moments.remove(crowded.unwrap_or(0));
+        }
+        let moment = Moment::of(run, &leaks.sites);
+        self.learn_stacks(&moment, &leaks.sites);
+        self.moments.push(moment);
+        self.forget_unused_stacks();
+    }
+
+    pub(crate) fn learn_stacks(&mut self, moment: &Moment, sites: &[Site]) {
+        for site in sites.iter().filter(|site| moment.stacks.contains_key(&site.stack_id)) {
+            self.learn_stack(site.stack_id.clone(), site.stack());
+        }
+    }
+
+    /// Of two accounts of one stack, keeps the one with more symbols.
+    pub(crate) fn learn_stack(&mut self, id: String, stack: Stack) {
+        let is_better = |known: &Stack| (detail(&stack.frames), &stack) > (detail(&known.frames), known);
+        if self.stacks.get(&id).is_none_or(is_better) {
+            self.stacks.insert(id, stack);
+        }
+    }
+
+    pub(crate) fn forget_unused_stacks(&mut self) {
+        let used: BTreeSet<&String> = self.moments.iter().flat_map(|moment| moment.stacks.keys()).collect();
+        self.stacks.retain(|id, _| used.contains(id));
+    }
+}
+
+impl Moment {
+    pub(crate) fn of(run: &Run, sites: &[Site]) -> Moment {
+        let mut by_stack = BTreeMap::<&str, Amount>::new();
+        for site in sites {
+            *by_stack.entry(&site.stack_id).or_default() += site.amount();
+        }
+        let mut ranked: Vec<_> = by_stack.into_iter().collect();
+        ranked.sort_by_key(|&(_, amount)| Reverse(amount));
+        Moment {
+            run: 0,
+            elapsed_ms: run.elapsed_ms,
+            snapshot: run.snapshot,
+            total: sites.iter().map(Site::amount).sum(),
+            stacks: ranked.into_iter().take(STACKS_PER_MOMENT).map(|(id, amount)| (id.to_owned(), amount)).collect(),
+        }
+    }
+
+    pub fn instant(&self) -> Instant {
+        Instant::new(self.elapsed_ms, self.snapshot)
+    }
+
+    /// What a stack held; `None` if it may be among the small ones that were not kept.
+    pub fn held_by(&self, stack_id: &str) -> Option<Amount> {
+        let is_complete = || self.stacks.values().copied().sum::<Amount>() == self.total;
+        self.stacks.get(stack_id).copied().or_else(|| is_complete().then(Amount::default))
+    }
+}
+
+impl Site {
+    pub fn stack(&self) -> Stack {
+        Stack { allocator: self.allocator.clone(), frames: self.frames.clone() }
+    }
+}
+
+/// How many names and lines these frames have.
+pub(crate) fn detail(frames: &[Arc<Frame>]) -> usize {
+    frames.iter().map(|frame| usize::from(frame.function.is_some()) + usize::from(frame.line.is_some())).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Kind;
+    use crate::samples::{site, snapshot};
+
+    #[test]
+    fn a_long_watch_stays_small_and_spans_the_whole_run() {
+        let mut history = History::default();
+        (1..=700).for_each(|number| history.record(&snapshot(number, vec![site("grow", Kind::Reachable, 8)])));
+        let numbers: Vec<u32> = history.moments.iter().filter_map(|moment| moment.snapshot).collect();
+        assert_eq!((numbers.len(), numbers[0], numbers[MAX_MOMENTS - 1]), (MAX_MOMENTS, 1, 700));
+        assert!(numbers.windows(2).all(|pair| pair[1] - pair[0] <= 2));
+    }
+
+    #[test]
+    fn a_stack_that_was_not_kept_is_unknown_rather_than_empty() {
+        let sites: Vec<Site> = (1..=101).map(|bytes| site(&format!("f{bytes}"), Kind::Reachable, bytes)).collect();
+        assert_eq!(Moment::of(&Run::default(), &sites).held_by(&sites[0].stack_id), None);
+        assert_eq!(Moment::of(&Run::default(), &sites[1..]).held_by(&sites[0].stack_id), Some(Amount::default()));
+    }
+}
