@@ -1,0 +1,148 @@
+//! The memory that the agent and tapline share.
+//!
+//! Addresses are `u64` here and every structure is the same for both widths of target. Where a structure is generic,
+//! the agent sees its words as atomics and tapline reads a copy with plain ones.
+
+mod blocks;
+mod hooks;
+mod stacks;
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+pub use blocks::*;
+pub use hooks::*;
+pub use stacks::*;
+
+pub const PAGE: u64 = 4096;
+
+pub const MAX_HOOKS: usize = 4096;
+pub const MAX_MODULES: usize = 16384;
+pub const MAX_MAPPINGS: usize = 65536;
+pub const DIRECTORY_SIZE: usize = 1 << 17;
+pub const STACK_BUCKETS: usize = 1 << 17;
+pub const STACKS_PER_PAGE: usize = 4096;
+pub const STACK_PAGES: usize = 4096;
+pub const CACHE_SETS: usize = 4096;
+pub const CACHE_WAYS: usize = 4;
+pub const ROW_HINTS: usize = 8192;
+pub const STACK_BOUNDS: usize = 4096;
+pub const COUNTERS: usize = 256;
+pub const BLOCKS_SEEN: usize = 0;
+pub const MAPPINGS_SEEN: usize = 1;
+pub const EXIT_NOTES: usize = 8;
+
+/// All zeros is a valid state. Only the pages in use take memory.
+#[repr(C, align(4096))]
+pub struct State {
+    pub run: Run,
+    pub config: Config<AtomicU64>,
+    /// Holds stacks, which are never freed.
+    pub stack_arena: Arena<AtomicU64>,
+    /// Holds the slots of blocks.
+    pub leaf_arena: Arena<AtomicU64>,
+    pub stack_count: AtomicU64,
+    /// Which of the pool layer's tables exist, one bit each.
+    pub pool_tables: AtomicU64,
+    pub leaf_count: AtomicU64,
+    pub hooks: [Hook; MAX_HOOKS],
+    pub modules: [ModuleSlot<AtomicU64>; MAX_MODULES],
+    /// An open-addressed table of leaves.
+    pub directory: [Leaf<AtomicU64>; DIRECTORY_SIZE],
+    /// The directory entries in use.
+    pub leaves: [AtomicU32; DIRECTORY_SIZE],
+    /// Chains of stacks, by hash.
+    pub stack_buckets: [AtomicU64; STACK_BUCKETS],
+    /// Pages of pointers to stacks, by id.
+    pub stack_pages: [AtomicU64; STACK_PAGES],
+    /// The stacks last seen at a return address and stack pointer.
+    pub stack_cache: [[AtomicU64; CACHE_WAYS]; CACHE_SETS],
+    /// The module and unwind row last found for an address.
+    pub row_hints: [AtomicU64; ROW_HINTS],
+    /// How far above a stack page memory is known to be readable.
+    pub stack_bounds: [AtomicU64; STACK_BOUNDS],
+}
+
+/// What each attach starts afresh. It holds no pointer that the agent follows, so it can be zeroed under a thread that
+/// is stopped inside the agent.
+#[repr(C, align(4096))]
+pub struct Run {
+    /// Allocations seen. Threads spread over the cache lines, whose words are [`BLOCKS_SEEN`] and [`MAPPINGS_SEEN`].
+    pub allocations: [[AtomicU64; 8]; COUNTERS],
+    pub totals: Totals<AtomicU64>,
+    pub exits: [ExitNote<AtomicU64>; EXIT_NOTES],
+    pub mappings: [Mapping<AtomicU64>; MAX_MAPPINGS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Totals<W = u64> {
+    /// Allocations that could not be recorded.
+    pub dropped: W,
+    /// The entries of `mappings` that have ever been used.
+    pub mapping_count: W,
+    /// Counts the mappings made, to order them against unmappings.
+    pub sequence: W,
+    /// The mapping that `sbrk` made last.
+    pub last_break: W,
+}
+
+/// Written by tapline alone.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Config<W = u64> {
+    /// The agent's own code.
+    pub code_start: W,
+    pub code_end: W,
+    /// Where the allocators of pools return to.
+    pub pool_return: W,
+    /// `NtAllocateVirtualMemory`, on Windows.
+    pub system_allocator: W,
+    pub depth: W,
+    /// Goes up in a forked child, which tells its own blocks from the ones it inherited.
+    pub generation: W,
+    pub module_count: W,
+    pub hook_count: W,
+}
+
+/// A list of chunks that the agent got from the system. It allocates from the first.
+#[repr(C)]
+pub struct Arena<W = u64> {
+    pub first: W,
+}
+
+/// Alone in the first page of its chunk.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Chunk<W = u64> {
+    pub next: W,
+    pub size: W,
+    pub used: W,
+}
+
+/// How a thread stood when it called `exit`. What lies deeper in its stack later is the runtime's, and full of stale
+/// pointers.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ExitNote<W = u64> {
+    /// Where the return address is.
+    pub sp: W,
+    pub return_address: W,
+    /// In encoding order.
+    pub registers: [W; 16],
+}
+
+#[cfg(not(agent))]
+macro_rules! plain_data {
+    ($($name:ty),*) => {$(
+        // SAFETY: the type is `repr(C)` and made of integers, laid out so as to leave no padding.
+        unsafe impl bytemuck::Zeroable for $name {}
+        // SAFETY: as above.
+        unsafe impl bytemuck::Pod for $name {}
+    )*};
+}
+
+#[cfg(not(agent))]
+plain_data!(Totals, Config, Chunk, ExitNote, Leaf, Mapping, Hook, Behaviour, Patch, Entries, ModuleSlot, Row, Stack);
+
+const _: () = assert!(size_of::<Behaviour>() == 16 && size_of::<Patch>() == 40 && size_of::<Hook>() == 96);
+const _: () = assert!(size_of::<Row>() == 12 && size_of::<StackKey>() == 24 && size_of::<Stack>() == 56);
