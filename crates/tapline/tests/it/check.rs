@@ -1,0 +1,1 @@
+//! Both jobs in one run.

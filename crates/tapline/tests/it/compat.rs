@@ -1,0 +1,1 @@
+//! Standing in for OpenCppCoverage and LeakDiag.

@@ -1,0 +1,17 @@
+//! The end-to-end tests: the real tapline on real programs. They are one binary, because linking is slow.
+// A Windows host leaves out the tests for Linux, but not what they share.
+#![cfg_attr(windows, allow(dead_code, unused_imports))]
+
+mod check;
+mod cli;
+mod compat;
+mod cover;
+mod harness;
+mod html;
+mod leaks;
+#[cfg(unix)]
+mod linux;
+mod live;
+mod reports;
+mod symbols;
+mod windows;

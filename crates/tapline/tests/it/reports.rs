@@ -1,0 +1,1 @@
+//! Merges, diffs and exports.

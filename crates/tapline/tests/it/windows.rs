@@ -1,0 +1,1 @@
+//! Watching processes on Windows.

@@ -1,0 +1,3 @@
+#include "portable.h"
+
+EXPORT int exit_code(void) { return 7; }
