@@ -16,7 +16,7 @@ pub enum Error {
     Write { path: PathBuf, cause: io::Error },
     #[error("{} is not a file that tapline wrote, so it will not be replaced; move it, or choose another folder with --output", path.display())]
     NotOurs { path: PathBuf },
-    #[error("{} is not a tapline result; name a result.json or snapshot-N.json that tapline wrote", path.display())]
+    #[error("{} is not a tapline result, a .cov file or a LeakDiag log; name one of those, such as result.json", path.display())]
     Foreign { path: PathBuf },
     #[error("{} is cut short; copy it again, or repeat the run", path.display())]
     Truncated { path: PathBuf },

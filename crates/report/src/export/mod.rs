@@ -18,7 +18,7 @@ use tapline_core::text::Encoding;
 
 use crate::model::Report;
 use crate::paths::Root;
-use crate::{Error, Result};
+use crate::{Error, Result, leakdiag, occ};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -27,6 +27,8 @@ pub enum Format {
     Lcov,
     Cobertura,
     Sonar,
+    Occ,
+    Leakdiag,
     Sarif,
     Pprof,
     Folded,
@@ -65,7 +67,7 @@ pub struct Options {
 impl Format {
     pub const ALL: &[Format] = {
         use Format::*;
-        &[Html, Text, Lcov, Cobertura, Sonar, Sarif, Pprof, Folded]
+        &[Html, Text, Lcov, Cobertura, Sonar, Occ, Leakdiag, Sarif, Pprof, Folded]
     };
 
     /// The name, the default file, and the part of a result that it cannot do without.
@@ -76,6 +78,8 @@ impl Format {
             Format::Lcov => ("lcov", "lcov.info", Some(Part::Coverage)),
             Format::Cobertura => ("cobertura", "cobertura.xml", Some(Part::Coverage)),
             Format::Sonar => ("sonar", "sonar.xml", Some(Part::Coverage)),
+            Format::Occ => ("occ", "coverage.cov", Some(Part::Coverage)),
+            Format::Leakdiag => ("leakdiag", "leakdiag.xml", Some(Part::Leaks)),
             Format::Sarif => ("sarif", "leaks.sarif", Some(Part::Leaks)),
             Format::Pprof => ("pprof", "heap.pb.gz", Some(Part::Leaks)),
             Format::Folded => ("folded", "stacks.folded", Some(Part::Leaks)),
@@ -104,10 +108,24 @@ impl Format {
             Format::Lcov => lcov::write(&coverage()?.files(), &root),
             Format::Cobertura => cobertura::write(&coverage()?.files(), &report.runs, &root),
             Format::Sonar => sonar::write(&coverage()?.files(), &root),
+            Format::Occ => occ::binary(&occ::Heading::of([report]), coverage()?),
+            Format::Leakdiag => leakdiag::log_of_all(report, leaks()?),
             Format::Sarif => sarif::write(report, leaks()?, &root),
             Format::Pprof => pprof::write(report, leaks()?),
             Format::Folded => folded::write(leaks()?),
         })
+    }
+}
+
+impl Export {
+    /// Whether it makes a file for each process and snapshot, in the folder that its destination names.
+    pub fn is_series(&self) -> bool {
+        self.format == Format::Leakdiag
+            && match &self.destination {
+                Destination::Folder => true,
+                Destination::Path(path) => !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml")),
+                Destination::Stdout => false,
+            }
     }
 }
 

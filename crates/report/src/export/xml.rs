@@ -36,6 +36,12 @@ impl Xml {
         self.element(name, &[], |xml| xml.write(Event::Text(BytesText::new(&legal(text)))));
     }
 
+    /// Markup of tapline's own, on a new line.
+    pub fn verbatim(&mut self, markup: &str) {
+        self.0.write_indent().expect("writing to memory cannot fail");
+        self.0.get_mut().extend(markup.as_bytes());
+    }
+
     fn write(&mut self, event: Event) {
         self.0.write_event(event).expect("writing to memory cannot fail");
     }

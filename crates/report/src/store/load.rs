@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tapline_core::text;
 
 use super::validate;
 use crate::model::{FORMAT, Report};
-use crate::{Error, Result};
+use crate::{Error, Result, leakdiag, occ};
 
 const MAX_BYTES: u64 = 2 << 30;
 /// How much of a file tells what it is.
@@ -21,8 +21,17 @@ type Reader = fn(&Path, &[u8]) -> Result<Report>;
 fn reader_for(start: &[u8]) -> Option<Reader> {
     match text::decode(start, None).trim_start() {
         text if text.starts_with('{') => Some(read_json),
+        text if leakdiag::starts_like(text) => Some(leakdiag::read),
+        _ if occ::cov::starts_like(start) => Some(occ::cov::read),
         _ => None,
     }
+}
+
+/// For files that are to be merged or compared.
+pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Report>> {
+    let mut reports = paths.iter().map(|path| load(path)).collect::<Result<Vec<_>>>()?;
+    leakdiag::line_up(&mut reports);
+    Ok(reports)
 }
 
 pub fn load(path: &Path) -> Result<Report> {

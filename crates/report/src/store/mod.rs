@@ -11,7 +11,7 @@ mod validate;
 use std::path::Path;
 
 pub use atomic::write_file;
-pub use load::load;
+pub use load::{load, load_all};
 pub use output::Output;
 
 use crate::Result;

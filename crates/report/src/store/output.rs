@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::atomic::{self, Readers};
 use super::ledger::Ledger;
 use crate::model::Report;
-use crate::{Destination, Error, Export, Options, Result};
+use crate::{Destination, Error, Export, Options, Result, leakdiag};
 
 const RESULT: &str = "result.json";
 
@@ -27,6 +27,7 @@ impl Output {
         for export in exports {
             match &export.destination {
                 Destination::Folder => output.ledger.claim(export.format.default_name())?,
+                Destination::Path(path) if export.is_series() => atomic::rehearse(&path.join(RESULT))?,
                 Destination::Path(path) => atomic::rehearse(path)?,
                 Destination::Stdout => {}
             }
@@ -56,9 +57,24 @@ impl Output {
         self.save_as(RESULT, report)
     }
 
-    /// Returns the file that was written, unless it was standard output.
+    /// Returns the file that was written, or the first of a series, unless it was standard output.
     pub fn export(&self, export: &Export, report: &Report, options: &Options) -> Result<Option<PathBuf>> {
-        self.write(&export.destination, export.format.default_name(), &export.format.render(report, options)?)
+        let Some(leaks) = report.leaks.as_ref().filter(|_| export.is_series()) else {
+            return self.write(
+                &export.destination,
+                export.format.default_name(),
+                &export.format.render(report, options)?,
+            );
+        };
+        let mut first = None;
+        for (name, log) in leakdiag::logs(report, leaks) {
+            let destination = match &export.destination {
+                Destination::Path(folder) => Destination::Path(folder.join(&name)),
+                other => other.clone(),
+            };
+            first = first.or(self.write(&destination, &name, &log)?);
+        }
+        Ok(first)
     }
 
     /// As [`Output::export`], for any content. `name` is for when it goes into the folder.
