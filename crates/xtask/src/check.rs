@@ -1,10 +1,10 @@
 //! What CI runs.
 
-use std::env::consts::EXE_SUFFIX;
-use std::fs;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
+use testkit::Toolchain;
+use testkit::setup::debian;
 use testkit::workspace::{self, CommandExt, cargo};
 
 use crate::tools;
@@ -27,6 +27,7 @@ pub fn test(filter: &[String]) -> Result<ExitCode> {
 }
 
 pub fn lint(_: &[String]) -> Result<ExitCode> {
+    // Clippy reports all that `cargo check` does.
     let clippy = ["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"];
     cargo().args(["fmt", "--all", "--check"]).run()?;
     cargo().args(clippy).run()?;
@@ -38,19 +39,17 @@ pub fn lint(_: &[String]) -> Result<ExitCode> {
 
 pub fn demo(_: &[String]) -> Result<ExitCode> {
     const LEAKS_FOUND: i32 = 23;
+    if !cfg!(windows) && Command::new("g++").arg("--version").read().is_err() {
+        debian::install(&["g++"])?;
+    }
     cargo().args(["build", "--locked"]).run()?;
+    let toolchain = if cfg!(windows) { Toolchain::Ucrt64 } else { Toolchain::Gcc };
+    let example = toolchain.compile(workspace::root().join("examples").join("leaky.cpp"), "");
 
-    let dir = workspace::target_dir().join("demo");
-    fs::create_dir_all(&dir)?;
-    let (compiler, flags) =
-        if cfg!(windows) { ("cl", ["/Zi", "/EHsc", "/MD"]) } else { ("c++", ["-g", "-o", "leaky"]) };
-    Command::new(compiler).args(flags).arg(workspace::root().join("examples/leaky.cpp")).current_dir(&dir).run()?;
-
-    let status = Command::new(workspace::target_dir().join("debug/tapline"))
-        .args(["check", "--"])
-        .arg(dir.join(format!("leaky{EXE_SUFFIX}")))
-        .current_dir(workspace::root())
-        .status()?;
+    let mut tapline = Command::new(workspace::target_dir().join("debug").join("tapline"));
+    tapline.args(["check", "--"]).arg(example.path).current_dir(workspace::root());
+    eprintln!("$ {}", workspace::describe(&tapline));
+    let status = tapline.status()?;
     ensure!(status.code() == Some(LEAKS_FOUND), "tapline should find the example's leaks, but ended with {status}");
     Ok(ExitCode::SUCCESS)
 }

@@ -6,10 +6,12 @@ use anyhow::{Context, Result};
 use testkit::setup::cross::{self, Cross};
 use testkit::setup::debian;
 use testkit::setup::wine::Wine;
-use testkit::workspace;
+use testkit::workspace::{self, CommandExt};
 
 pub fn setup(_: &[String]) -> Result<ExitCode> {
-    if !cfg!(windows) {
+    if cfg!(windows) {
+        Command::new("rustup").args(["target", "add", cross::AGENT32_TARGET]).run()?;
+    } else {
         debian::install(&[debian::CROSS_PACKAGES, debian::TEST_PACKAGES].concat())?;
         Cross::install()?;
         Wine::install()?;

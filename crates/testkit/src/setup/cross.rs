@@ -11,7 +11,7 @@ use super::{Recipe, setup_file};
 use crate::workspace::{self, CommandExt};
 
 pub const TARGET: &str = "x86_64-pc-windows-msvc";
-const AGENT32_TARGET: &str = "i686-pc-windows-msvc";
+pub const AGENT32_TARGET: &str = "i686-pc-windows-msvc";
 
 /// What rustc needs to link for Windows.
 pub struct Cross {
