@@ -110,10 +110,9 @@ impl Moment {
         Instant::new(self.elapsed_ms, self.snapshot)
     }
 
-    /// What a stack held; `None` if it may be among the small ones that were not kept.
-    pub fn held_by(&self, stack_id: &str) -> Option<Amount> {
-        let is_complete = || self.stacks.values().copied().sum::<Amount>() == self.total;
-        self.stacks.get(stack_id).copied().or_else(|| is_complete().then(Amount::default))
+    /// What a stack held that is not listed: nothing, or `None` if it may be among the small ones that were not kept.
+    pub fn held_by_unlisted(&self) -> Option<Amount> {
+        (self.stacks.values().copied().sum::<Amount>() == self.total).then(Amount::default)
     }
 }
 
@@ -146,7 +145,7 @@ mod tests {
     #[test]
     fn a_stack_that_was_not_kept_is_unknown_rather_than_empty() {
         let sites: Vec<Site> = (1..=101).map(|bytes| site(&format!("f{bytes}"), Kind::Reachable, bytes)).collect();
-        assert_eq!(Moment::of(&Run::default(), &sites).held_by(&sites[0].stack_id), None);
-        assert_eq!(Moment::of(&Run::default(), &sites[1..]).held_by(&sites[0].stack_id), Some(Amount::default()));
+        assert_eq!(Moment::of(&Run::default(), &sites).held_by_unlisted(), None);
+        assert_eq!(Moment::of(&Run::default(), &sites[1..]).held_by_unlisted(), Some(Amount::default()));
     }
 }

@@ -1,6 +1,7 @@
 //! Text in the making. All of it passes through here, so none of it can hold a control character from a target.
 
 use anstyle::{AnsiColor, Style};
+use serde::Serialize;
 use tapline_core::text::printable;
 
 use crate::model::counted;
@@ -13,7 +14,8 @@ pub enum Form {
     Full,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Tone {
     Plain,
     Quiet,

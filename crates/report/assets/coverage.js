@@ -1,0 +1,77 @@
+// The table of folders, files and functions, with how much of each ran.
+
+function coverageView() {
+  const nodes = coverageTree();
+  const all = report.coverage;
+  let text = "";
+
+  const setOpen = (node, isOpen) => {
+    node.isOpen = isOpen;
+    table.selected = node;
+    table.refresh();
+  };
+  const open = (node) => {
+    if (node.type === "folder") setOpen(node, !node.showsChildren);
+    else location.hash = sourceLink(node.file, node.line);
+  };
+  const nameCell = (node) => {
+    const toggle = (event) => {
+      event.stopPropagation();
+      setOpen(node, !node.showsChildren);
+    };
+    const twisty = node.children.length ? [{ onclick: toggle }, node.showsChildren ? "▾" : "▸"] : null;
+    return [
+      el("span.twisty", { style: `margin-left: ${node.depth * 1.1}rem` }, twisty),
+      clipped(`span.${node.type}`, node.type === "folder" ? `${node.name}/` : node.name),
+      node.line && el("span.quiet", `line ${node.line}`),
+      node.approximate && el("span.badge", { title: "Optimized code, whose lines map only roughly to instructions" }, "approximate"),
+      node.problem && el("span.badge.possible", { title: `This file ${node.problem}` }, "check source"),
+    ];
+  };
+  const missed = (node) => (node.totals.lines ? node.totals.lines.total - node.totals.lines.covered : 0);
+  const unlessZero = (number) => (number ? grouped(number) : "");
+  const measure = (title, name, withMeter) => {
+    const column = ratioColumn(title, (node) => node.totals[name], withMeter);
+    return all[name].total > 0 && { ...column, cell: (node) => node.type !== "function" && column.cell(node) };
+  };
+  const functions = measure("Functions", "functions");
+
+  const table = new Table({
+    label: "Folders, files and functions",
+    columns: [
+      { title: "Name", width: "minmax(14rem, 1fr)", cell: nameCell, key: (node) => `${node.type === "folder" ? 0 : 1}${node.name.toLowerCase()}` },
+      measure("Lines", "lines", true),
+      numberColumn("Missed", "5.5rem", missed, unlessZero),
+      functions && {
+        ...functions,
+        key: (node) => (node.type === "function" ? Number(node.hit) : functions.key(node)),
+        cell: (node) => (node.type === "function" ? ranLabel(node.hit) : functions.cell(node)),
+      },
+      measure("Branches", "branches"),
+      measure("Allocation sites", "allocation_sites"),
+      nodes.some((node) => node.leaked) && numberColumn("Bytes leaked", "7.5rem", (node) => node.leaked, (bytes) => el("span.lost", unlessZero(bytes))),
+    ],
+    sortBy: "Name",
+    rows: (compare) => visibleNodes(nodes, compare, text),
+    empty: nodes.length ? "No file or function matches." : "No lines were measured.",
+    onOpen: open,
+    keys: {
+      ArrowRight: (node) => setOpen(node, true),
+      ArrowLeft: (node) => (node.showsChildren && node.children.length ? setOpen(node, false) : table.select(node.parent ?? node)),
+    },
+  });
+
+  const search = (typed) => {
+    text = typed;
+    table.restart();
+  };
+  const files = counted(report.files.filter((file) => file.coverage).length, "file");
+  const unmeasured = all.unmeasured_ways ? ` · branches leave out ${counted(all.unmeasured_ways, "way")} that could not be measured` : "";
+  const status = el(".status", el("span", files + unmeasured), el("span", "→ shows functions · ← closes · Enter opens the source"));
+  const toolbar = el(".toolbar", searchBox("Search files and functions", search, () => table.focus()));
+  return { element: el(".view", toolbar, table.element, status), focus: () => table.focus() };
+}
+
+function ranLabel(ran) {
+  return ran ? el("span.good", "✓ ran") : el("span.bad", "✗ never ran");
+}

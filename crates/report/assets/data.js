@@ -1,0 +1,61 @@
+// The data that tapline embedded, and what several views derive from it. src/html/ defines its shape.
+
+const report = JSON.parse(document.getElementById("report").textContent);
+
+/** Makes `compute` run once for each argument. */
+function remembered(compute) {
+  const known = new Map();
+  return (argument) => {
+    if (!known.has(argument)) known.set(argument, compute(argument));
+    return known.get(argument);
+  };
+}
+
+/** The lines of a file, by its index; null if the page does not have its text. */
+const sourceLines = remembered((file) => {
+  const holder = document.getElementById(`source-${file}`);
+  if (!holder) return null;
+  const lines = JSON.parse(holder.textContent).split(/\r\n|\r|\n/);
+  if (lines.at(-1) === "") lines.pop();
+  return lines;
+});
+
+function sourceLink(file, line) {
+  return `#source/${file}${line ? `/${line}` : ""}`;
+}
+
+/** The frame that a stack goes by: the user's own, else the innermost. */
+function mainFrame(stack) {
+  return report.frames[stack.frames[stack.own ?? 0]] ?? { name: "(no stack)", place: "", file: null };
+}
+
+/** Returns a test of whether a stack has the lower-case `text` in any of its names or places. */
+function stackSearch(text) {
+  if (!text) return () => true;
+  const matches = report.frames.map((frame) => `${frame.name} ${frame.place} ${frame.module ?? ""}`.toLowerCase().includes(text));
+  return (stack) => stack.id === text || stack.allocator.toLowerCase().includes(text) || stack.frames.some((frame) => matches[frame]);
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+const suspectsByFile = remembered(() => {
+  const suspects = report.leaks?.sites.filter((site) => report.leaks.suspect_kinds.includes(site.kind)) ?? [];
+  return groupBy(suspects, (site) => mainFrame(site.stack).file);
+});
+
+/** The leaks, certain or possible, whose own frame is in a file; the worst first. */
+function suspectsIn(file) {
+  return suspectsByFile().get(file) ?? [];
+}
+
+function isLeak(site) {
+  return site.kind === "lost" || site.kind === "indirect";
+}

@@ -1,0 +1,85 @@
+// Memory over the snapshots of a run, stack by stack.
+
+/** As many as there are colours to tell apart. */
+const TIMELINE_LINES = 6;
+
+function timelineView() {
+  const holder = el(".view");
+  let current;
+  const open = (timeline) => {
+    const runs = report.timelines.map(({ run }, at) => [at, report.runs[run].description]);
+    const choice = runs.length > 1 && menu("Run", runs, (at) => open(report.timelines[at]).focus());
+    if (choice) choice.value = report.timelines.indexOf(timeline);
+    current = oneTimeline(timeline, choice);
+    replaceContent(holder, current.content);
+    return current;
+  };
+  open(report.timelines[0]);
+  return { element: holder, focus: () => current.focus() };
+}
+
+function oneTimeline({ times_ms, totals, stacks }, runChoice) {
+  // Growth is measured to the peak, because a program frees much as it exits.
+  const peak = (series) => Math.max(...series.bytes);
+  const growth = (series) => peak(series) - series.bytes.find(isPresent);
+  const byGrowth = stacks.toSorted((a, b) => growth(b) - growth(a));
+  const colours = new Map(byGrowth.slice(0, TIMELINE_LINES).map((series, at) => [series, at]));
+  const chart = new Chart(times_ms);
+  let [matches, withTotal, chosen] = [() => true, false, undefined];
+
+  function drawChart() {
+    const line = (series) => ({
+      name: mainFrame(series.stack).name,
+      bytes: series.bytes,
+      colour: colours.get(series) ?? "other",
+      strong: series === chosen,
+      onClick: () => table.select(series),
+    });
+    const others = [...colours.keys()].filter((series) => series !== chosen && matches(series.stack));
+    const total = withTotal && { name: "All stacks", bytes: totals, colour: "total" };
+    chart.show([total, ...others.map(line), chosen && line(chosen)].filter(Boolean));
+  }
+
+  const { table, element } = stackBrowser({
+    label: "Stacks over time",
+    columns: [
+      numberColumn("Growth", "7.5rem", growth, signed),
+      numberColumn("Peak", "7.5rem", peak),
+      trendColumn(),
+      stackColumn((series) => el(`span.swatch.colour-${colours.get(series) ?? "none"}`)),
+    ],
+    sortBy: "Growth",
+    rows: (compare) => stacks.filter((series) => matches(series.stack)).sort(compare),
+    describe(series) {
+      chosen = series;
+      drawChart();
+      const [first, last] = [series.bytes.find(isPresent), series.bytes.at(-1)];
+      const end = last === null ? "too little to be kept" : grouped(last);
+      const story = `It held ${counted(first, "byte")} at first, ${grouped(peak(series))} at most, and ${end} at the end.`;
+      return [el("h2", `${signed(growth(series))} bytes`, steadyBadge(series)), el("p.quiet", story), stackView(series.stack)];
+    },
+  });
+
+  const search = (text) => {
+    matches = stackSearch(text);
+    table.restart();
+  };
+  const showTotal = (isOn) => {
+    withTotal = isOn;
+    drawChart();
+  };
+  const steady = stacks.filter((series) => series.steady).length;
+  const toolbar = el(".toolbar", searchBox("Search stacks", search, () => table.focus()), runChoice, checkbox("Draw the total", false, showTotal));
+  const scope = `${counted(times_ms.length, "snapshot")} · ${counted(steady, "stack")} growing steadily`;
+  const status = el(".status", el("span", scope), el("span", "Only the largest stacks of each snapshot are here; tapline diff compares them all"));
+  return { content: [toolbar, chart.element, element, status], focus: () => table.focus() };
+}
+
+function steadyBadge({ steady }, text = "growing steadily") {
+  return steady && el("span.badge.lost", text);
+}
+
+function trendColumn() {
+  const cell = (row) => [sparkline(row.bytes), steadyBadge(row, "steady")];
+  return { title: "Trend", width: "8.75rem", ascending: false, key: (row) => Number(row.steady), cell };
+}
