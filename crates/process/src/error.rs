@@ -17,6 +17,8 @@ pub enum Error {
     NotExecutable { path: PathBuf, why: String },
     #[error("there is no process {0}")]
     NoSuchProcess(Pid),
+    #[error("no tapline of this user is watching process {0}; start one with --pid {0}")]
+    NotWatched(Pid),
     #[error("cannot trace {target}: {why}; {remedy}")]
     Refused { target: String, why: String, remedy: String },
     /// The process died in the middle of an operation. [`Event::Ended`](crate::Event::Ended) follows.

@@ -36,6 +36,12 @@ pub enum Event {
     },
     /// A thread ran into an `int3`. It goes to the program unless [`Tracer::claim`](crate::Tracer::claim) is called.
     Trap(Trap),
+    /// The instruction at `address` faulted, which goes to the program as always. Reported only after
+    /// [`Tracer::expect_breakpoints`](crate::Tracer::expect_breakpoints).
+    Fault {
+        pid: Pid,
+        address: Address,
+    },
     /// The process will run no more code, but its memory and threads can still be read. Missing only where the system
     /// gives no chance.
     Ending {

@@ -11,4 +11,6 @@ pub struct Launch {
     pub arguments: Vec<OsString>,
     pub working_dir: Option<PathBuf>,
     pub follow_children: bool,
+    /// On Windows, go on after a C++ exception that nothing catches. Its code becomes the exit code.
+    pub continue_after_cpp_exception: bool,
 }

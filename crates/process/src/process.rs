@@ -19,6 +19,9 @@ pub trait Process {
     /// A thread that had just trapped still gets its [`Event::Trap`](crate::Event::Trap) later.
     fn pause(&mut self) -> Result<()>;
 
+    /// Whether no thread is running right now. Cheap.
+    fn is_paused(&self) -> bool;
+
     /// Fills `buffer`, or fails. Threads may be running.
     fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()>;
 

@@ -1,22 +1,26 @@
-use tapline_core::Pid;
+//! Windows, through the debug API. A debug event stops every thread of its process until it is answered, and the system
+//! answers for a debugger that dies. All stopping is built on that, so a target cannot be left frozen.
 
-use crate::{Launch, Module, ProcessInfo, Result, Tracer};
+mod command_line;
+pub mod control;
+mod ending;
+mod events;
+mod exceptions;
+mod filter;
+mod image;
+mod inspect;
+mod interrupt;
+mod memory;
+mod port;
+mod release;
+mod remote;
+mod routines;
+mod start;
+mod sys;
+mod target;
+mod thread;
+mod tracer;
+mod wine;
 
-/// Starts a program, stopped before its first instruction.
-pub fn launch(_launch: &Launch) -> Result<Box<dyn Tracer>> {
-    todo!()
-}
-
-/// Takes control of a running process, and pauses it.
-pub fn attach(_pid: Pid, _follow_children: bool) -> Result<Box<dyn Tracer>> {
-    todo!()
-}
-
-/// The modules of a running process, which is not disturbed.
-pub fn modules_of(_pid: Pid) -> Result<Vec<Module>> {
-    todo!()
-}
-
-pub fn list_processes() -> Result<Vec<ProcessInfo>> {
-    todo!()
-}
+pub use inspect::{list_processes, modules_of};
+pub use start::{attach, find_program, launch};

@@ -1,0 +1,116 @@
+//! PE images as they are mapped in a process.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::Range;
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::AsRawHandle;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use object::read::pe::ExportTable;
+use tapline_core::{Address, Bitness};
+use windows_sys::Win32::Storage::FileSystem::GetFinalPathNameByHandleW;
+use windows_sys::Win32::System::ProcessStatus::K32GetMappedFileNameW;
+
+use super::remote::{PATH_LIMIT, Remote};
+use super::sys;
+use crate::{Module, Result};
+
+const DEVICES: &str = r"\\?\GLOBALROOT";
+/// Export directories of system DLLs are far smaller.
+const EXPORTS_LIMIT: u32 = 4 << 20;
+
+pub struct Image {
+    pub module: Module,
+    pub bitness: Bitness,
+    exports: Range<u32>,
+}
+
+impl Image {
+    /// A debug event may bring the `file`; without it, the system is asked what is mapped at `base`.
+    pub fn read(remote: &Remote, base: Address, file: Option<File>, is_program: bool) -> Result<Image> {
+        let optional_header = base + u64::from(remote.read_value::<u32>(base + 0x3c)?) + 24;
+        let fields: [u32; 30] = remote.read_value(optional_header)?;
+        let (bitness, directories) =
+            if fields[0] as u16 == 0x10b { (Bitness::Bits32, 24) } else { (Bitness::Bits64, 28) };
+        let exports =
+            fields[directories]..fields[directories].saturating_add(fields[directories + 1].min(EXPORTS_LIMIT));
+
+        let mapped = mapped_path(remote, base);
+        let file = file.or_else(|| File::open(mapped.as_ref()?).ok());
+        let path = match mapped {
+            Some(path) if !path.starts_with(DEVICES) => Some(path),
+            on_device => file.as_ref().and_then(path_of).or(on_device),
+        };
+        let module = Module {
+            path: path.unwrap_or_else(|| format!("module at {base}").into()),
+            base,
+            size: fields[14].into(),
+            file: file.map(Arc::new),
+            root: None,
+            is_program,
+        };
+        Ok(Image { module, bitness, exports })
+    }
+
+    /// Whether the program can run it. A 32-bit process also holds the 64-bit DLLs that host it.
+    pub fn belongs_to(&self, remote: &Remote) -> bool {
+        self.module.is_program || self.bitness == remote.bitness
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.module.path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    pub fn exports(&self, remote: &Remote) -> Result<Exports> {
+        let mut directory = vec![0; self.exports.len()];
+        remote.read(self.module.base + u64::from(self.exports.start), &mut directory)?;
+        Ok(Exports { image: self.module.range(), start: self.exports.start, directory })
+    }
+}
+
+pub struct Exports {
+    pub image: Range<Address>,
+    start: u32,
+    directory: Vec<u8>,
+}
+
+impl Exports {
+    pub fn find(&self, name: &str) -> Option<Address> {
+        let table = ExportTable::parse(&self.directory, self.start).ok()?;
+        let position = table
+            .name_pointers()
+            .binary_search_by_key(&name.as_bytes(), |pointer| {
+                table.name_from_pointer(pointer.get(object::LittleEndian)).unwrap_or_default()
+            })
+            .ok()?;
+        let rva = table.address_by_index(table.name_ordinals().get(position)?.get(object::LittleEndian)).ok()?;
+        (!table.is_forward(rva)).then(|| self.image.start + u64::from(rva))
+    }
+}
+
+fn mapped_path(remote: &Remote, base: Address) -> Option<PathBuf> {
+    // SAFETY: the buffer holds `length` units.
+    let device_path =
+        fill_path(|path, length| unsafe { K32GetMappedFileNameW(remote.raw(), sys::pointer(base), path, length) })?;
+    // Windows names the device, and Wine the drive.
+    if let Some(on_drive) = device_path.to_str().and_then(|path| path.strip_prefix(r"\??\")) {
+        return Some(dunce::simplified(Path::new(&format!(r"\\?\{on_drive}"))).to_owned());
+    }
+    let mut path = OsString::from(DEVICES);
+    path.push(device_path);
+    Some(path.into())
+}
+
+fn path_of(file: &File) -> Option<PathBuf> {
+    // SAFETY: the buffer holds `length` units.
+    let path = fill_path(|path, length| unsafe { GetFinalPathNameByHandleW(file.as_raw_handle(), path, length, 0) })?;
+    Some(dunce::simplified(Path::new(&path)).to_owned())
+}
+
+fn fill_path(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
+    let mut path = vec![0; PATH_LIMIT];
+    let length = fill(path.as_mut_ptr(), PATH_LIMIT as u32) as usize;
+    path.get(..length).filter(|path| !path.is_empty()).map(OsString::from_wide)
+}

@@ -1,0 +1,73 @@
+//! Looking at processes without disturbing them.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::windows::ffi::OsStringExt;
+use std::os::windows::io::AsRawHandle;
+
+use tapline_core::Pid;
+use windows_sys::Win32::Foundation::ERROR_INVALID_PARAMETER;
+use windows_sys::Win32::System::Diagnostics::ToolHelp::{
+    CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
+};
+use windows_sys::Win32::System::Threading::{PROCESS_QUERY_INFORMATION, PROCESS_VM_READ};
+
+use super::image::Image;
+use super::memory::Pages;
+use super::remote::Remote;
+use super::sys;
+use crate::{Error, Module, ProcessInfo, Result};
+
+const LOOK: u32 = PROCESS_QUERY_INFORMATION | PROCESS_VM_READ;
+
+/// The modules of a running process, which is not disturbed.
+pub fn modules_of(pid: Pid) -> Result<Vec<Module>> {
+    let remote = Remote::open(pid, LOOK).map_err(|error| cannot_open(pid, error))?;
+    let program = remote.program_base().map_err(|_| Error::NoSuchProcess(pid))?;
+    let mut modules: Vec<Module> = remote
+        .all_pages()
+        .filter(Pages::starts_image)
+        .filter_map(|pages| Image::read(&remote, pages.range.start, None, pages.range.start == program).ok())
+        .filter(|image| image.belongs_to(&remote))
+        .map(|image| image.module)
+        .collect();
+    modules.sort_by_key(|module| !module.is_program);
+    Ok(modules)
+}
+
+pub fn list_processes() -> Result<Vec<ProcessInfo>> {
+    // SAFETY: the new handle is ours alone.
+    let snapshot = unsafe { sys::own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) }
+        .map_err(|source| Error::Os { action: "list the processes".into(), source })?;
+    let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
+    let mut processes = Vec::new();
+    // SAFETY: the entry states its own size.
+    let mut found = unsafe { Process32FirstW(snapshot.as_raw_handle(), &mut entry) };
+    while found != 0 {
+        processes.push(describe(&entry));
+        // SAFETY: as above.
+        found = unsafe { Process32NextW(snapshot.as_raw_handle(), &mut entry) };
+    }
+    processes.retain(|process| process.pid.0 != 0);
+    Ok(processes)
+}
+
+fn describe(entry: &PROCESSENTRY32W) -> ProcessInfo {
+    let pid = Pid(entry.th32ProcessID);
+    Remote::open(pid, LOOK).map(|remote| remote.info()).unwrap_or_else(|_| {
+        let name = entry.szExeFile.split(|&unit| unit == 0).next().unwrap_or_default();
+        let parent = Some(Pid(entry.th32ParentProcessID)).filter(|parent| parent.0 != 0);
+        ProcessInfo { pid, parent, program: OsString::from_wide(name).into(), command: Vec::new() }
+    })
+}
+
+pub fn cannot_open(pid: Pid, error: io::Error) -> Error {
+    if sys::has_code(&error, ERROR_INVALID_PARAMETER) {
+        return Error::NoSuchProcess(pid);
+    }
+    Error::Refused {
+        target: format!("process {pid}"),
+        why: error.to_string(),
+        remedy: "run tapline as an administrator (a protected process refuses even that)".into(),
+    }
+}

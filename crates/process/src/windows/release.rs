@@ -1,0 +1,80 @@
+//! Letting a process go. A thread that has run into a breakpoint, but whose message has not come yet, would get the
+//! exception itself once the debugger is gone. So the messages are drained first.
+
+use std::time::Duration;
+
+use tapline_core::Address;
+
+use super::target::Target;
+use super::thread::Thread;
+use crate::{Error, Event, Exit, Process, Result};
+
+/// How often a thread that may have trapped is given time to say so. One that stays put was just stopped there.
+const ROUNDS: u32 = 100;
+const ROUND: Duration = Duration::from_millis(5);
+
+pub type ResumeAt<'a> = &'a dyn Fn(Address) -> Option<Address>;
+
+/// Threads that stay still between messages and through the detach, which no debug event can do.
+struct Suspended(Vec<Thread>);
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        self.0.iter().for_each(Thread::resume);
+    }
+}
+
+impl Target {
+    /// Returns the exit, if the process has ended meanwhile.
+    pub fn release(&mut self, resume_at: ResumeAt) -> Result<Option<Exit>> {
+        for round in 0..=ROUNDS {
+            let suspended = Suspended(Thread::all(&self.remote).into_iter().filter(Thread::suspend).collect());
+            // Reading registers waits for a thread to stop, and so for a message that it was just sending.
+            suspended.0.iter().for_each(|thread| drop(thread.pc()));
+            if let Some(exit) = self.drain(resume_at)? {
+                return Ok(Some(exit));
+            }
+
+            let pcs: Vec<Address> = suspended.0.iter().filter_map(|thread| thread.pc().ok()).collect();
+            let may_have_trapped = pcs.iter().any(|&pc| resume_at(pc - 1).is_some());
+            let is_in_patch = self.wine.iter().any(|patches| pcs.iter().any(|&pc| patches.are_running_at(pc)));
+            if (may_have_trapped || is_in_patch) && round < ROUNDS {
+                drop(suspended);
+                std::thread::sleep(ROUND);
+                continue;
+            }
+            // The patches are harmless, so they stay rather than be pulled from under a thread.
+            let undone = self.wine.take().filter(|_| !is_in_patch).map_or(Ok(()), |patches| patches.undo(&self.remote));
+            let detached = self.port.detach(self.pid()).map_err(|error| self.remote.error("end debugging", error));
+            return match undone.and(detached) {
+                Ok(()) | Err(Error::Gone(_)) => Ok(None),
+                Err(error) => Err(error),
+            };
+        }
+        Ok(None)
+    }
+
+    /// Answers the held message and all that are waiting.
+    fn drain(&mut self, resume_at: ResumeAt) -> Result<Option<Exit>> {
+        loop {
+            if let Some(pc) = self.held.as_ref().and_then(|held| held.trap).and_then(resume_at) {
+                match self.claim(pc) {
+                    Ok(()) | Err(Error::Gone(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            self.resume();
+            let exit = self.due.drain(..).find_map(|event| match event {
+                Event::Ended { exit, .. } => Some(exit),
+                _ => None,
+            });
+            if exit.is_some() {
+                return Ok(exit);
+            }
+            match self.port.receive_from(self.info().pid, Duration::ZERO)? {
+                Some(message) => self.accept(message)?,
+                None => return Ok(None),
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! One debugged process. `events`, `exceptions`, `ending` and `release` each add a part of its behaviour.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io;
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use tapline_core::{Address, Bitness, Gap, Pid, ThreadId};
+use windows_sys::Win32::System::Diagnostics::Debug::DebugBreakProcess;
+use windows_sys::Win32::System::Threading::THREAD_ALL_ACCESS;
+
+use super::ending::Ending;
+use super::exceptions::Exceptions;
+use super::image::Exports;
+use super::port::{Port, Verdict};
+use super::remote::Remote;
+use super::thread::{Parts, Thread};
+use super::{sys, wine};
+use crate::{Access, Error, Event, Module, Origin, Process, ProcessInfo, Region, Registers, Result, ThreadState};
+
+/// How long a process may take to stop.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+const INT3: u8 = 0xcc;
+const RUNTIME_FUNCTION_SIZE: u64 = 12;
+const SKIP_THREAD_ATTACH: u32 = 2;
+
+pub struct Target {
+    pub port: Rc<Port>,
+    pub remote: Remote,
+    pub info: ProcessInfo,
+    pub origin: Origin,
+    pub threads: BTreeMap<ThreadId, Thread>,
+    /// The message that keeps the process stopped.
+    pub held: Option<Held>,
+    pub due: VecDeque<Event>,
+    pub gaps: Vec<Gap>,
+    /// The modules so far, until `Started` has been reported.
+    pub unannounced: Option<Vec<Module>>,
+    pub bases: BTreeSet<Address>,
+    pub system: SystemDlls,
+    pub wine: Option<wine::Patches>,
+    pub exceptions: Exceptions,
+    pub ending: Ending,
+}
+
+pub struct Held {
+    pub thread: ThreadId,
+    pub verdict: Verdict,
+    /// The address of a trap that nobody has claimed.
+    pub trap: Option<Address>,
+    /// Whether every thread has been seen to stand still.
+    pub is_settled: bool,
+}
+
+#[derive(Default)]
+pub struct SystemDlls {
+    pub ntdll: Option<Exports>,
+    /// The 64-bit ntdll of a 32-bit process.
+    pub host_ntdll: Option<Exports>,
+    pub kernelbase: Option<Exports>,
+}
+
+impl SystemDlls {
+    pub fn ntdlls(&self) -> impl Iterator<Item = &Exports> {
+        self.ntdll.iter().chain(&self.host_ntdll)
+    }
+
+    pub fn function(&self, name: &str) -> Option<Address> {
+        self.ntdll.iter().chain(&self.kernelbase).find_map(|exports| exports.find(name))
+    }
+}
+
+impl Target {
+    pub fn pid(&self) -> Pid {
+        self.remote.pid
+    }
+
+    pub fn thread(&self, id: ThreadId) -> Result<&Thread> {
+        self.threads
+            .get(&id)
+            .ok_or_else(|| self.remote.error(&format!("find thread {id}"), io::ErrorKind::NotFound.into()))
+    }
+
+    pub fn resume(&mut self) {
+        if let Some(held) = self.held.take() {
+            self.port.answer(self.pid(), held.thread, held.verdict);
+        }
+    }
+
+    /// Makes the thread of the held message go on at `pc`, unaware of its exception.
+    pub fn claim(&mut self, pc: Address) -> Result<()> {
+        let Some(held) = &mut self.held else { return Ok(()) };
+        (held.verdict, held.trap) = (Verdict::Continue, None);
+        let thread = held.thread;
+        self.set_pc(thread, pc)
+    }
+
+    /// Any message stops the process. If none is waiting, starting a thread there causes one.
+    fn stop(&mut self) -> Result<()> {
+        let mut message = self.port.receive_from(self.pid(), Duration::ZERO)?;
+        if message.is_none() {
+            // SAFETY: it takes only a handle.
+            let asked = sys::check(unsafe { DebugBreakProcess(self.remote.raw()) });
+            match asked.map_err(|error| self.remote.error("start a thread", error)) {
+                Ok(()) | Err(Error::Gone(_)) => message = self.port.receive_from(self.pid(), PATIENCE)?,
+                Err(error) => return Err(error),
+            }
+        }
+        self.accept(message.ok_or_else(|| self.remote.error("stop the threads", io::ErrorKind::TimedOut.into()))?)
+    }
+
+    /// Has a new thread call a function of three arguments and end. No DLL is told of the thread.
+    fn call_on_new_thread(&self, function: Address, [first, second, third]: [u64; 3]) -> io::Result<()> {
+        let exit = self.system.function("RtlExitUserThread").ok_or(io::ErrorKind::Unsupported)?.0;
+        let (process, mut thread) = (self.remote.raw(), null_mut());
+        // SAFETY: the addresses are the other process's, and the new handle is ours alone.
+        unsafe {
+            let (access, flags) = (THREAD_ALL_ACCESS, SKIP_THREAD_ATTACH);
+            sys::check_status(sys::NtCreateThreadEx(
+                &mut thread,
+                access,
+                null(),
+                process,
+                exit,
+                0,
+                flags,
+                0,
+                0,
+                0,
+                null(),
+            ))?;
+            let _closed_on_return = sys::own(thread)?;
+            // The thread waits at its debug event, and then runs queued calls before anything else.
+            sys::check_status(sys::NtQueueApcThread(thread, function.0, first, second, third))
+        }
+    }
+}
+
+impl Process for Target {
+    fn info(&self) -> &ProcessInfo {
+        &self.info
+    }
+
+    fn bitness(&self) -> Bitness {
+        self.remote.bitness
+    }
+
+    fn pause(&mut self) -> Result<()> {
+        if self.held.is_none() {
+            self.stop()?;
+        }
+        if self.held.as_mut().is_some_and(|held| !std::mem::replace(&mut held.is_settled, true)) {
+            self.threads.values().for_each(|thread| drop(thread.pc()));
+        }
+        if self.remote.is_gone() { Err(Error::Gone(self.pid())) } else { Ok(()) }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.held.is_some()
+    }
+
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        self.remote.read(address, buffer)
+    }
+
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
+        // The loader's breakpoint has no name. It is known as an `int3` in ntdll that tapline did not put there.
+        if self.system.ntdlls().any(|ntdll| ntdll.image.contains(&address)) && bytes.contains(&INT3) {
+            let mut old = vec![0; bytes.len()];
+            self.remote.read(address, &mut old)?;
+            let planted = (0..bytes.len()).filter(|&index| bytes[index] == INT3 && old[index] != INT3);
+            self.exceptions.planted_in_ntdll.extend(planted.map(|index| address + index as u64));
+        }
+        self.remote.write(address, bytes)
+    }
+
+    fn allocate(&mut self, size: u64, access: Access, near: Option<Range<Address>>) -> Result<Address> {
+        self.remote.allocate(size, access, near)
+    }
+
+    fn protect(&mut self, pages: Range<Address>, access: Access) -> Result<()> {
+        self.remote.protect(pages, access)
+    }
+
+    fn discard(&mut self, pages: &[Range<Address>]) -> Result<()> {
+        pages.iter().try_for_each(|pages| self.remote.discard(pages))
+    }
+
+    fn add_function_table(&mut self, base: Address, table: Range<Address>) -> Result<()> {
+        let Some(function) = self.system.function("RtlAddFunctionTable").filter(|_| self.bitness() == Bitness::Bits64)
+        else {
+            return Ok(());
+        };
+        let arguments = [table.start.0, (table.end - table.start) / RUNTIME_FUNCTION_SIZE, base.0];
+        // The function allocates, so it must wait until there is a heap.
+        if self.exceptions.awaits_loader {
+            self.exceptions.calls_for_loader.push((function, arguments));
+            return Ok(());
+        }
+        self.call_on_new_thread(function, arguments).map_err(|error| self.remote.error("register unwind data", error))
+    }
+
+    fn regions(&self) -> Result<Vec<Region>> {
+        self.remote.regions()
+    }
+
+    fn threads(&mut self) -> Result<Vec<ThreadState>> {
+        self.pause()?;
+        Ok(self.thread_states())
+    }
+
+    /// Windows frees a stack with its thread.
+    fn dead_stacks(&self) -> Result<Vec<Range<Address>>> {
+        Ok(Vec::new())
+    }
+
+    fn registers(&self, thread: ThreadId) -> Result<Registers> {
+        let context = self.thread(thread)?.context(Parts::All);
+        Ok(context.map_err(|error| self.remote.error("read registers", error))?.registers())
+    }
+
+    fn set_pc(&mut self, thread: ThreadId, pc: Address) -> Result<()> {
+        self.thread(thread)?.set_pc(pc).map_err(|error| self.remote.error("move a thread", error))
+    }
+}

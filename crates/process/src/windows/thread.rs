@@ -1,0 +1,219 @@
+//! Another process's threads: their registers and stacks.
+
+use std::io;
+use std::ops::Range;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::ptr::null_mut;
+
+use tapline_core::{Address, Bitness, ThreadId};
+use windows_sys::Wdk::System::Threading::{NtQueryInformationThread, ThreadBasicInformation};
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Diagnostics::Debug::*;
+use windows_sys::Win32::System::Threading::{
+    GetThreadId, ResumeThread, SuspendThread, THREAD_GET_CONTEXT, THREAD_QUERY_INFORMATION, THREAD_SUSPEND_RESUME,
+};
+
+use super::remote::Remote;
+use super::sys;
+use crate::{Registers, ThreadState};
+
+/// From a thread's 64-bit environment block (TEB) to its 32-bit one.
+const WOW64_TEB_OFFSET: u64 = 0x2000;
+
+pub struct Thread {
+    pub id: ThreadId,
+    handle: OwnedHandle,
+    bitness: Bitness,
+}
+
+/// A thread's registers in the form that the program itself knows.
+pub enum Context {
+    Bits32(Box<WOW64_CONTEXT>),
+    Bits64(Box<Aligned>),
+}
+
+/// The system insists on an alignment that the binding lacks.
+#[derive(Default)]
+#[repr(C, align(16))]
+pub struct Aligned(pub CONTEXT);
+
+#[derive(Clone, Copy)]
+pub enum Parts {
+    /// The program counter, stack pointer and flags.
+    Control,
+    All,
+}
+
+impl Thread {
+    pub fn new(id: ThreadId, handle: OwnedHandle, bitness: Bitness) -> Thread {
+        Thread { id, handle, bitness }
+    }
+
+    /// Debug events would miss a thread that has yet to start, and whose argument may be the only pointer to a block.
+    pub fn all(remote: &Remote) -> Vec<Thread> {
+        let access = THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION | THREAD_SUSPEND_RESUME;
+        let mut threads: Vec<Thread> = Vec::new();
+        loop {
+            let (previous, mut next) = (threads.last().map_or(null_mut(), Thread::raw), null_mut());
+            // SAFETY: the new handle is ours alone.
+            let found = unsafe {
+                sys::check_status(sys::NtGetNextThread(remote.raw(), previous, access, 0, 0, &mut next))
+                    .and_then(|()| Ok(Thread::new(ThreadId(GetThreadId(next)), sys::own(next)?, remote.bitness)))
+            };
+            let Ok(thread) = found else { return threads };
+            threads.push(thread);
+        }
+    }
+
+    fn raw(&self) -> HANDLE {
+        self.handle.as_raw_handle()
+    }
+
+    /// Stopping is asynchronous; this returns only when the thread has really stopped.
+    pub fn context(&self, parts: Parts) -> io::Result<Context> {
+        if self.bitness == Bitness::Bits32 {
+            let mut context = Box::<WOW64_CONTEXT>::default();
+            context.ContextFlags = match parts {
+                Parts::Control => WOW64_CONTEXT_CONTROL,
+                Parts::All => WOW64_CONTEXT_FULL | WOW64_CONTEXT_FLOATING_POINT | WOW64_CONTEXT_EXTENDED_REGISTERS,
+            };
+            // SAFETY: the flags name only parts that the structure has.
+            sys::check(unsafe { Wow64GetThreadContext(self.raw(), &mut *context) })?;
+            return Ok(Context::Bits32(context));
+        }
+        let mut context = Box::<Aligned>::default();
+        context.0.ContextFlags = match parts {
+            Parts::Control => CONTEXT_CONTROL_AMD64,
+            Parts::All => CONTEXT_FULL_AMD64 | CONTEXT_SEGMENTS_AMD64,
+        };
+        // SAFETY: as above.
+        sys::check(unsafe { GetThreadContext(self.raw(), &mut context.0) })?;
+        Ok(Context::Bits64(context))
+    }
+
+    pub fn set_context(&self, context: &Context) -> io::Result<()> {
+        // SAFETY: both only read the structure.
+        sys::check(unsafe {
+            match context {
+                Context::Bits32(context) => Wow64SetThreadContext(self.raw(), &**context),
+                Context::Bits64(context) => SetThreadContext(self.raw(), &context.0),
+            }
+        })
+    }
+
+    pub fn pc(&self) -> io::Result<Address> {
+        Ok(self.context(Parts::Control)?.registers().pc)
+    }
+
+    pub fn set_pc(&self, pc: Address) -> io::Result<()> {
+        let mut context = self.context(Parts::Control)?;
+        context.set_pc(pc);
+        self.set_context(&context)
+    }
+
+    /// Unlike a debug event, this would outlast tapline.
+    pub fn suspend(&self) -> bool {
+        // SAFETY: it takes only a handle.
+        unsafe { SuspendThread(self.raw()) != u32::MAX }
+    }
+
+    pub fn resume(&self) {
+        // SAFETY: it takes only a handle.
+        unsafe { ResumeThread(self.raw()) };
+    }
+
+    pub fn state(&self, remote: &Remote) -> io::Result<ThreadState> {
+        let context = self.context(Parts::All)?;
+        let teb = self.teb(remote);
+        Ok(ThreadState {
+            id: self.id,
+            registers: context.registers(),
+            other_words: words(context.vector_bytes(), self.bitness).chain(teb.map(|teb| teb.0)).collect(),
+            stack: teb.and_then(|teb| stack(remote, teb)),
+            is_exiting: false,
+        })
+    }
+
+    /// As `state`, with the thread-local slots too, since the block that holds them goes with the thread.
+    pub fn last_state(&self, remote: &Remote) -> io::Result<ThreadState> {
+        let mut state = self.state(remote)?;
+        let mut block = vec![0; remote.by_bitness(0x1000, 0x1838)];
+        if self.teb(remote).is_some_and(|teb| remote.read_raw(teb, &mut block).is_ok()) {
+            state.other_words.extend(words(&block, self.bitness).filter(|&word| word != 0));
+        }
+        Ok(state)
+    }
+
+    fn teb(&self, remote: &Remote) -> Option<Address> {
+        let mut info = [0u64; 6];
+        // SAFETY: the buffer holds the 48 bytes.
+        unsafe {
+            NtQueryInformationThread(self.raw(), ThreadBasicInformation, info.as_mut_ptr().cast(), 48, null_mut())
+        };
+        let native = Address(info[1]);
+        // A block's seventh word points at the block.
+        let is_block = |&teb: &Address| remote.read_pointer(teb + 6 * self.bitness.pointer_size()).ok() == Some(teb);
+        [native, native + WOW64_TEB_OFFSET].into_iter().find(is_block)
+    }
+}
+
+/// The committed part.
+fn stack(remote: &Remote, teb: Address) -> Option<Range<Address>> {
+    let word = |index: u64| remote.read_pointer(teb + index * remote.bitness.pointer_size()).ok();
+    Some(word(2)?..word(1)?).filter(|stack| !stack.is_empty())
+}
+
+fn words(bytes: &[u8], bitness: Bitness) -> impl Iterator<Item = u64> {
+    let little_endian = |word: &[u8]| word.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+    bytes.chunks_exact(bitness.pointer_size() as usize).map(little_endian)
+}
+
+impl Context {
+    pub fn registers(&self) -> Registers {
+        match self {
+            Context::Bits32(c) => {
+                let general = [c.Eax, c.Ecx, c.Edx, c.Ebx, c.Esp, c.Ebp, c.Esi, c.Edi, 0, 0, 0, 0, 0, 0, 0, 0];
+                Registers { pc: Address(c.Eip.into()), flags: c.EFlags, general: general.map(u64::from) }
+            }
+            Context::Bits64(context) => {
+                let c = &context.0;
+                let general = [
+                    c.Rax, c.Rcx, c.Rdx, c.Rbx, c.Rsp, c.Rbp, c.Rsi, c.Rdi, c.R8, c.R9, c.R10, c.R11, c.R12, c.R13,
+                    c.R14, c.R15,
+                ];
+                Registers { pc: Address(c.Rip), flags: c.EFlags, general }
+            }
+        }
+    }
+
+    pub fn set_pc(&mut self, pc: Address) {
+        match self {
+            Context::Bits32(context) => context.Eip = pc.0 as u32,
+            Context::Bits64(context) => context.0.Rip = pc.0,
+        }
+    }
+
+    pub fn set_bx(&mut self, value: Address) {
+        match self {
+            Context::Bits32(context) => context.Ebx = value.0 as u32,
+            Context::Bits64(context) => context.0.Rbx = value.0,
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        let (start, length) = match self {
+            Context::Bits32(context) => ((&raw const **context).cast(), size_of::<WOW64_CONTEXT>()),
+            Context::Bits64(context) => ((&raw const **context).cast(), size_of::<CONTEXT>()),
+        };
+        // SAFETY: both structures are integers throughout, with no padding.
+        unsafe { std::slice::from_raw_parts(start, length) }
+    }
+
+    /// The `xmm` registers.
+    fn vector_bytes(&self) -> &[u8] {
+        match self {
+            Context::Bits32(context) => &context.ExtendedRegisters[0xa0..0x120],
+            Context::Bits64(_) => &self.bytes()[0x1a0..0x2a0],
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! The debugger of a tree of processes.
+
+use std::collections::BTreeMap;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tapline_core::{Address, Gap, GapKind, Pid};
+use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
+use windows_sys::Win32::System::Threading::{GetExitCodeProcess, WaitForSingleObject};
+
+use super::interrupt::Interrupts;
+use super::port::{Message, News, Port, Verdict};
+use super::release::ResumeAt;
+use super::remote::Remote;
+use super::sys;
+use super::target::Target;
+use crate::{Error, Event, Exit, Origin, Process, Result, Tracer, Waker};
+
+/// Nothing can interrupt the wait for a debug event, so wakers and Ctrl-C are looked for this often.
+const POLL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub origin: Origin,
+    pub follow_children: bool,
+    pub continue_after_cpp_exception: bool,
+}
+
+pub struct Debugger {
+    root: Pid,
+    options: Options,
+    port: Rc<Port>,
+    targets: BTreeMap<Pid, Target>,
+    /// A launched root that has been released, and the exit that it is known to have.
+    released_root: Option<(OwnedHandle, Option<Exit>)>,
+    has_met_root: bool,
+    reports_faults: bool,
+    /// Whose trap was reported last.
+    trapped: Option<Pid>,
+    woken: Arc<AtomicBool>,
+    interrupts: Interrupts,
+    gaps: Vec<Gap>,
+}
+
+impl Debugger {
+    pub fn new(root: Pid, options: Options, interrupts: Interrupts) -> Debugger {
+        Debugger {
+            root,
+            options,
+            port: Rc::default(),
+            targets: BTreeMap::new(),
+            released_root: None,
+            has_met_root: false,
+            reports_faults: false,
+            trapped: None,
+            woken: Arc::default(),
+            interrupts,
+            gaps: Vec::new(),
+        }
+    }
+
+    /// Takes messages until the root has its first event, or no longer can. Returns whether it has.
+    pub fn await_root(&mut self, patience: Duration) -> Result<bool> {
+        let deadline = Instant::now() + patience;
+        while !self.has_events(self.root) {
+            self.targets.values_mut().for_each(Target::resume);
+            let left = deadline.saturating_duration_since(Instant::now());
+            let Some(message) = self.port.receive_from(self.root, left)? else { return Ok(false) };
+            self.dispatch(message)?;
+            if !self.targets.contains_key(&self.root) {
+                return Err(Error::NoSuchProcess(self.root));
+            }
+        }
+        Ok(true)
+    }
+
+    fn dispatch(&mut self, message: Message) -> Result<()> {
+        let pid = message.pid;
+        if let News::Process { process, .. } = &message.news {
+            let remote = sys::duplicate(None, process.as_raw_handle()).and_then(|handle| Remote::new(pid, handle));
+            self.adopt(remote.map_err(|source| Error::Os { action: format!("examine process {pid}"), source })?);
+        }
+        let Some(target) = self.targets.get_mut(&pid) else {
+            self.port.answer(pid, message.thread, Verdict::Continue);
+            // It is not ours to follow, and this fails only if it has ended.
+            drop(self.port.detach(pid));
+            return Ok(());
+        };
+        let is_last = matches!(message.news, News::ProcessExit { .. });
+        target.accept(message)?;
+        if is_last && target.due.is_empty() {
+            self.remove(pid);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, remote: Remote) {
+        let is_root = remote.pid == self.root && !std::mem::replace(&mut self.has_met_root, true);
+        let origin = match remote.info().parent {
+            _ if is_root => self.options.origin,
+            _ if !self.options.follow_children => return,
+            parent => Origin::Spawned { parent: parent.unwrap_or(self.root) },
+        };
+        if origin == Origin::Attached
+            && self.options.follow_children
+            && let Err(error) = remote.debug_children()
+        {
+            let problem = format!("its children cannot be followed: {error}");
+            self.gaps.push(Gap::new(GapKind::UnobservedProcess, format!("process {}", remote.pid), problem));
+        }
+        let target = Target::new(self.port.clone(), remote, origin, self.options.continue_after_cpp_exception);
+        self.targets.insert(target.pid(), target);
+    }
+
+    fn remove(&mut self, pid: Pid) -> Option<Target> {
+        let mut target = self.targets.remove(&pid)?;
+        target.resume();
+        self.gaps.append(&mut target.gaps);
+        Some(target)
+    }
+
+    /// Where a process's memory goes with it, its `Ending` must come before its killer goes on.
+    fn warn_victims(&mut self) {
+        let victims: Vec<Pid> = self.targets.values_mut().filter_map(|target| target.ending.victim.take()).collect();
+        for pid in victims {
+            if let Some(victim) = self.targets.get_mut(&pid)
+                && victim.pause().is_ok()
+            {
+                victim.report_ending();
+            }
+        }
+    }
+
+    fn next_due(&mut self) -> Option<Event> {
+        let event = self.targets.values_mut().find_map(|target| target.due.pop_front())?;
+        match event {
+            Event::Trap(trap) => self.trapped = Some(trap.pid),
+            Event::Ended { pid, .. } => drop(self.remove(pid)),
+            _ => {}
+        }
+        Some(event)
+    }
+
+    /// Waits no longer than `timeout`.
+    fn released_root_exit(&mut self, timeout: Duration) -> Option<Exit> {
+        let (process, known) = self.released_root.as_ref()?;
+        let mut code = 0;
+        // SAFETY: they take a handle and fill a number.
+        let has_ended = unsafe {
+            WaitForSingleObject(process.as_raw_handle(), timeout.as_millis() as u32) == WAIT_OBJECT_0
+                && GetExitCodeProcess(process.as_raw_handle(), &mut code) != 0
+        };
+        let exit = known.or(has_ended.then_some(Exit::Code(code as i32)))?;
+        self.released_root = None;
+        Some(exit)
+    }
+}
+
+impl Tracer for Debugger {
+    fn root(&self) -> Pid {
+        self.root
+    }
+
+    fn wait(&mut self, deadline: Option<Instant>) -> Result<Event> {
+        self.trapped = None;
+        let mut has_looked = false;
+        loop {
+            self.warn_victims();
+            match self.next_due() {
+                Some(Event::Fault { .. }) if !self.reports_faults => continue,
+                Some(event) => return Ok(event),
+                None => {}
+            }
+            self.targets.values_mut().for_each(Target::resume);
+
+            let left = deadline.map_or(POLL, |deadline| deadline.saturating_duration_since(Instant::now()).min(POLL));
+            if self.interrupts.take() {
+                return Ok(Event::Interrupted);
+            }
+            if self.woken.swap(false, Ordering::Acquire) || (has_looked && left.is_zero()) {
+                return Ok(Event::Woken);
+            }
+            has_looked = true;
+
+            let (for_root, for_message) =
+                if self.targets.is_empty() { (left, Duration::ZERO) } else { (Duration::ZERO, left) };
+            if let Some(exit) = self.released_root_exit(for_root) {
+                return Ok(Event::Ended { pid: self.root, exit });
+            }
+            match self.port.receive(for_message)? {
+                Some(message) => self.dispatch(message)?,
+                None if self.targets.is_empty() && self.released_root.is_none() => return Ok(Event::Finished),
+                None => {}
+            }
+        }
+    }
+
+    fn has_events(&self, pid: Pid) -> bool {
+        self.targets.get(&pid).is_some_and(|target| !target.due.is_empty())
+    }
+
+    fn claim(&mut self, resume_at: Address) -> Result<()> {
+        self.trapped.take().and_then(|pid| self.targets.get_mut(&pid)).map_or(Ok(()), |target| target.claim(resume_at))
+    }
+
+    fn expect_breakpoints(&mut self) {
+        self.reports_faults = true;
+    }
+
+    fn process(&mut self, pid: Pid) -> Option<&mut dyn Process> {
+        self.targets.get_mut(&pid).map(|target| target as &mut dyn Process)
+    }
+
+    fn release(&mut self, pid: Pid, resume_at: ResumeAt) -> Result<()> {
+        let Some(target) = self.targets.get_mut(&pid) else { return Ok(()) };
+        let exit = target.release(resume_at)?;
+        if let Some(root) = self.remove(pid).filter(|target| target.origin == Origin::Launched) {
+            self.released_root = Some((root.remote.into_handle(), exit));
+        }
+        Ok(())
+    }
+
+    fn waker(&self) -> Waker {
+        let woken = self.woken.clone();
+        Arc::new(move || woken.store(true, Ordering::Release))
+    }
+
+    fn take_gaps(&mut self) -> Vec<Gap> {
+        self.targets.values_mut().for_each(|target| self.gaps.append(&mut target.gaps));
+        std::mem::take(&mut self.gaps)
+    }
+}
+
+impl Drop for Debugger {
+    fn drop(&mut self) {
+        self.targets.values_mut().for_each(|target| drop(target.release(&|_| None)));
+        self.targets.clear();
+        // A child that has only just started would wait for this thread as long as it lives.
+        self.options.follow_children = false;
+        while let Ok(Some(message)) = self.port.receive(Duration::ZERO) {
+            drop(self.dispatch(message));
+        }
+    }
+}
