@@ -1,96 +1,115 @@
 //! One executable or library, with its debug information. Each part is parsed when it is first asked for.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tapline_core::{Bitness, Gap, Rva};
 
-use crate::{DebugInfo, Format, LineTable, SourceFrame, Symbol, UnwindRow};
+use crate::module::Module;
+use crate::{DebugInfo, Format, LineTable, SourceFrame, Symbol, UnwindRow, line_table, system};
 
 /// Shared between threads.
-pub struct Binary {}
+pub struct Binary {
+    path: PathBuf,
+    /// Shared with identical files at other paths.
+    module: Arc<Module>,
+}
 
 impl Binary {
+    pub(crate) fn new(path: &Path, module: Arc<Module>) -> Binary {
+        Binary { path: path.to_owned(), module }
+    }
+
     pub fn path(&self) -> &Path {
-        todo!()
+        &self.path
     }
 
     pub fn format(&self) -> Format {
-        todo!()
+        self.module.image.format
     }
 
     pub fn bitness(&self) -> Bitness {
-        todo!()
+        self.module.image.bitness
     }
 
     /// Tells builds apart, in hex: the ELF build id or the PDB's GUID and age, else a hash of the file.
     pub fn build_id(&self) -> &str {
-        todo!()
+        self.module.build_id()
     }
 
     /// The address that `Rva(0)` was linked for. Absolute addresses in the file count from it.
     pub fn linked_base(&self) -> u64 {
-        todo!()
+        self.module.image.layout.base
     }
 
     /// The file's bytes from `rva` to the end of their section or segment, not relocated. Empty if there are none.
-    pub fn bytes_at(&self, _rva: Rva) -> &[u8] {
-        todo!()
+    pub fn bytes_at(&self, rva: Rva) -> &[u8] {
+        self.module.image.bytes_at(rva)
+    }
+
+    /// Where the pointer stored at `rva` leads once the image is loaded, unless it is null or an import.
+    pub fn pointer_at(&self, rva: Rva) -> Option<Rva> {
+        self.module.image.pointer_at(rva)
     }
 
     pub fn code_ranges(&self) -> &[Range<Rva>] {
-        todo!()
+        &self.module.image.layout.code
     }
 
     /// The definitions whose names are `wanted`, from exports, symbol tables, the debug file and the PDB, each name
     /// and address once. Imports, forwarders and import thunks are not definitions.
-    pub fn symbols(&self, _wanted: &dyn Fn(&str) -> bool) -> Vec<Symbol<'_>> {
-        todo!()
+    pub fn symbols(&self, wanted: &dyn Fn(&str) -> bool) -> Vec<Symbol<'_>> {
+        self.module.symbols().definitions(&self.module.image, wanted)
     }
 
     /// Whether there are names beyond the exports.
     pub fn has_symbol_table(&self) -> bool {
-        todo!()
+        self.module.symbols().has_table
     }
 
     /// The linker's name for the function that a call to `rva`, or through the slot at `rva`, reaches: its own
     /// symbol, or the import behind a PLT entry, thunk, GOT slot or IAT slot.
-    pub fn callee_name(&self, _rva: Rva) -> Option<&str> {
-        todo!()
+    pub fn callee_name(&self, rva: Rva) -> Option<&str> {
+        self.module.symbols().callee_name(&self.module.image, rva)
     }
 
     /// The extent of the piece of code that holds `rva`, from unwind data or symbols.
-    pub fn function_range(&self, _rva: Rva) -> Option<Range<Rva>> {
-        todo!()
+    pub fn function_range(&self, rva: Rva) -> Option<Range<Rva>> {
+        self.module.function_range(rva)
     }
 
     /// In address order, and good for return addresses at least. Code without unwind data gets rows worked out
     /// from its instructions.
     pub fn unwind_rows(&self) -> &[UnwindRow] {
-        todo!()
+        &self.module.unwind().rows
     }
 
     pub fn debug_info(&self) -> Option<DebugInfo> {
-        todo!()
+        let pdb = self.module.pdb().map(|pdb| DebugInfo::Pdb(pdb.path.clone()));
+        pdb.or_else(|| {
+            self.module.dwarf().filter(|dwarf| dwarf.has_lines()).map(|dwarf| DebugInfo::Dwarf(dwarf.path.clone()))
+        })
     }
 
     /// Whether the binary belongs to the operating system or a toolchain.
     pub fn is_system(&self) -> bool {
-        todo!()
+        system::is_system_module(&self.path)
     }
 
     /// The functions with code from the source files that are `wanted`.
-    pub fn line_table(&self, _wanted: &(dyn Fn(&str) -> bool + Sync)) -> LineTable {
-        todo!()
+    pub fn line_table(&self, wanted: &(dyn Fn(&str) -> bool + Sync)) -> LineTable {
+        line_table::build(&self.module, wanted)
     }
 
     /// The frames at the instruction that holds `rva`, innermost first. Never empty.
-    pub fn symbolize(&self, _rva: Rva) -> Vec<SourceFrame> {
-        todo!()
+    pub fn symbolize(&self, rva: Rva) -> Vec<SourceFrame> {
+        self.module.symbolize(rva)
     }
 
     /// Debug information that has been refused or found unreadable so far.
     pub fn gaps(&self) -> Vec<Gap> {
-        todo!()
+        self.module.check_seals();
+        self.module.gaps.about(&self.path.to_string_lossy())
     }
 }

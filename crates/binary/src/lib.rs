@@ -1,9 +1,33 @@
-//! ELF/DWARF and PE/PDB behind one model. Nothing here depends on the system that tapline runs on.
+//! ELF/DWARF and PE/PDB behind one model. Either kind of file can be read on either system.
+//!
+//! A [`Library`] opens each [`Binary`] once. All input is untrusted: what cannot be read becomes an [`Error`] or one of
+//! [`Binary::gaps`].
+#![deny(unsafe_code)]
 
 mod binary;
+#[allow(unsafe_code)]
+mod contents;
+mod cursor;
+mod dwarf;
+mod exceptions;
+mod gaps;
+mod image;
 mod library;
+mod line_table;
 mod model;
+mod module;
+mod names;
+mod paths;
+mod pdb;
+mod ranges;
+mod search;
+mod symbols;
+mod system;
+mod unwind;
 
 pub use binary::Binary;
-pub use library::{Error, Library, SymbolSearch};
+pub use library::{Error, Library};
 pub use model::*;
+pub use names::{full_name, short_name};
+pub use search::SymbolSearch;
+pub use system::is_system_source;

@@ -39,7 +39,7 @@ pub enum DebugInfo {
 /// One level of a source-level stack.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceFrame {
-    /// Demangled.
+    /// Demangled and qualified, without parameters.
     pub function: Option<String>,
     /// Where the function that is not inlined starts.
     pub function_start: Option<Rva>,
@@ -85,19 +85,20 @@ pub enum UnwindRule {
 pub struct LineTable {
     /// As recorded, joined to the compilation folder and without `.` or `..`.
     pub files: Vec<String>,
-    /// Each function that has a row in one of the files, in address order. Discarded code is left out, and code
-    /// that the linker folded appears once.
+    /// Each function that has a row in one of the files, in address order. Discarded code is left out. Code
+    /// that the linker folded appears once if it came from the same lines, and is otherwise left out with a gap, since
+    /// nobody can tell which of its sources ran.
     pub functions: Vec<Function>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Function {
-    /// Demangled.
+    /// Demangled, with the parameter types where the linker's name has them.
     pub name: String,
     pub entry: Rva,
     /// More than one if the compiler split it, as into hot and cold parts.
     pub ranges: Vec<Range<Rva>>,
-    /// In address order.
+    /// In address order, with one at the start of each range. Of several at one address, the last owns the code.
     pub rows: Vec<LineRow>,
     /// Where exceptions enter the function.
     pub landing_pads: Vec<Rva>,

@@ -1,0 +1,187 @@
+//! One walk over a unit's entries finds its functions, the calls inlined into them and the scopes that qualify names.
+
+use std::ops::Range;
+
+use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset, UnitRef, constants as dw};
+use tapline_core::Rva;
+
+use super::{Reader, lines};
+use crate::image::Layout;
+use crate::ranges::RangeMap;
+
+/// Entries may share one long list of ranges, so a small corrupt file could otherwise fill the memory.
+const MOST_RANGES: usize = 1 << 16;
+
+type Entry = DebuggingInformationEntry<Reader>;
+
+#[derive(Default)]
+pub struct Entries {
+    pub procedures: Vec<Procedure>,
+    /// Indices into `procedures`.
+    pub by_address: RangeMap<usize>,
+    /// Namespaces, types and functions, each with the offsets of all that it holds. Outer ones come first.
+    pub scopes: Vec<Scope>,
+    pub is_optimized: bool,
+}
+
+pub struct Procedure {
+    pub offset: UnitOffset,
+    pub entry: Rva,
+    /// Outer calls come before those inside them.
+    pub inlined: Vec<InlinedCall>,
+}
+
+/// One run of the code of an inlined call.
+pub struct InlinedCall {
+    pub offset: UnitOffset,
+    pub range: Range<Rva>,
+    /// The file and line of the call.
+    pub site: Option<(u32, u32)>,
+}
+
+pub struct Scope {
+    pub span: Range<UnitOffset>,
+    pub parent: Option<usize>,
+}
+
+/// What the children of an entry belong to.
+#[derive(Clone, Copy, Default)]
+struct Parent {
+    procedure: Option<usize>,
+    scope: Option<usize>,
+}
+
+/// Signs of optimization, for compilers that do not record their flags.
+#[derive(Default)]
+struct Evidence {
+    variables_on_stack: usize,
+    variables_elsewhere: usize,
+    inlined_calls: usize,
+    describes_calls: bool,
+}
+
+impl Entries {
+    pub fn read(unit: UnitRef<Reader>, layout: &Layout) -> gimli::Result<Entries> {
+        let mut found = Entries::default();
+        let mut by_address = Vec::new();
+        let mut evidence = Evidence::default();
+        let mut parents: Vec<Parent> = Vec::new();
+        let mut entry = Entry::null();
+        let by_flags = optimization_flag(unit)?;
+        let mut raw = unit.entries_raw(None)?;
+        while !raw.is_empty() {
+            let offset = raw.next_offset();
+            let Some(abbreviation) = raw.read_abbreviation()? else {
+                if let Some(scope) = parents.pop().and_then(|closed| closed.scope) {
+                    found.scopes[scope].span.end = offset;
+                }
+                continue;
+            };
+            let outer = parents.last().copied().unwrap_or_default();
+            let mut inner = outer;
+            let tag = abbreviation.tag();
+            match tag {
+                dw::DW_TAG_subprogram if abbreviation.attributes().iter().any(|spec| has_code(spec.name())) => {
+                    raw.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
+                    evidence.describes_calls |=
+                        entry.has_attr(dw::DW_AT_call_all_calls) || entry.has_attr(dw::DW_AT_GNU_all_call_sites);
+                    let ranges = live_ranges(unit, &entry, layout)?;
+                    inner.procedure = ranges.first().map(|first| {
+                        found.procedures.push(Procedure { offset, entry: first.start, inlined: Vec::new() });
+                        found.procedures.len() - 1
+                    });
+                    by_address.extend(ranges.into_iter().map(|range| (range, found.procedures.len() - 1)));
+                }
+                dw::DW_TAG_inlined_subroutine if let Some(procedure) = outer.procedure => {
+                    raw.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
+                    evidence.inlined_calls += 1;
+                    let number = |name| entry.attr(name)?.udata_value();
+                    let site = number(dw::DW_AT_call_file)
+                        .zip(number(dw::DW_AT_call_line))
+                        .and_then(|(file, line)| lines::place(file, line));
+                    let calls =
+                        live_ranges(unit, &entry, layout)?.into_iter().map(|range| InlinedCall { offset, range, site });
+                    found.procedures[procedure].inlined.extend(calls);
+                }
+                dw::DW_TAG_variable | dw::DW_TAG_formal_parameter
+                    if by_flags.is_none() && outer.procedure.is_some() =>
+                {
+                    raw.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
+                    evidence.add_variable(&entry);
+                }
+                _ => raw.skip_attributes(abbreviation.attributes())?,
+            }
+            if abbreviation.has_children() {
+                if is_scope(tag) {
+                    inner.scope = Some(found.scopes.len());
+                    found.scopes.push(Scope { span: offset..offset, parent: outer.scope });
+                }
+                parents.push(inner);
+            }
+        }
+        found.by_address = by_address.into_iter().collect();
+        found.is_optimized = by_flags.unwrap_or_else(|| evidence.suggests_optimization(found.procedures.len()));
+        Ok(found)
+    }
+
+    /// The innermost scope that holds the entry at `offset`.
+    pub fn scope_of(&self, offset: UnitOffset) -> Option<UnitOffset> {
+        let last_opened = self.scopes.partition_point(|scope| scope.span.start < offset).checked_sub(1);
+        let mut outwards = std::iter::successors(last_opened, |&index| self.scopes[index].parent);
+        outwards.find(|&index| self.scopes[index].span.contains(&offset)).map(|index| self.scopes[index].span.start)
+    }
+}
+
+fn has_code(attribute: dw::DwAt) -> bool {
+    matches!(attribute, dw::DW_AT_low_pc | dw::DW_AT_ranges)
+}
+
+fn is_scope(tag: dw::DwTag) -> bool {
+    matches!(
+        tag,
+        dw::DW_TAG_namespace
+            | dw::DW_TAG_class_type
+            | dw::DW_TAG_structure_type
+            | dw::DW_TAG_union_type
+            | dw::DW_TAG_subprogram
+    )
+}
+
+fn live_ranges(unit: UnitRef<Reader>, entry: &Entry, layout: &Layout) -> gimli::Result<Vec<Range<Rva>>> {
+    let ranges = unit.die_ranges(entry)?.take(MOST_RANGES);
+    ranges.filter_map(|range| range.map(|range| layout.live_code(range.begin, range.end)).transpose()).collect()
+}
+
+/// GCC records its flags in the name of the producer.
+fn optimization_flag(unit: UnitRef<Reader>) -> gimli::Result<Option<bool>> {
+    let producer = unit.entry(unit.header.root_offset())?.attr_value(dw::DW_AT_producer);
+    let producer =
+        producer.and_then(|value| unit.attr_string(value).ok()).map(|name| name.to_string_lossy()).unwrap_or_default();
+    Ok(match producer.split(' ').rfind(|word| word.starts_with("-O")) {
+        Some(level) => Some(level != "-O0"),
+        None => (producer.starts_with("GNU") && producer.contains(" -")).then_some(false),
+    })
+}
+
+impl Evidence {
+    fn add_variable(&mut self, entry: &Entry) {
+        match entry.attr_value(dw::DW_AT_location) {
+            Some(AttributeValue::Exprloc(expression)) => match expression.0.first() {
+                Some(operation) if (dw::DW_OP_reg0.0..=dw::DW_OP_reg31.0).contains(operation) => {
+                    self.variables_elsewhere += 1
+                }
+                _ => self.variables_on_stack += 1,
+            },
+            Some(_) => self.variables_elsewhere += 1,
+            None => {}
+        }
+    }
+
+    /// Unoptimized code has a few location lists and forced inlines too, so it takes a majority.
+    fn suggests_optimization(&self, procedures: usize) -> bool {
+        let has_variables = self.variables_on_stack + self.variables_elsewhere > 0;
+        self.describes_calls
+            || self.variables_elsewhere > self.variables_on_stack
+            || !has_variables && self.inlined_calls > procedures
+    }
+}
