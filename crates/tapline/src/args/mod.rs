@@ -1,0 +1,132 @@
+//! The one table from which parsing, help, `tapline.toml`, completions and the man page all come.
+
+mod config;
+mod options;
+mod settings;
+mod values;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+pub use options::*;
+use tapline_core::Pid;
+pub use values::{DiffExport, Percent};
+
+use crate::terminal;
+
+const AFTER_HELP: &str = "\
+Exit code: the program's own if it is not 0 (128 + the signal if it was killed); else 23 for leaks; else 24 for coverage
+under --fail-under; else 0. 125 is tapline's own failure; 126 and 127 mean that the program could not be run or found.
+
+Options can also be kept in tapline.toml, under their long names.";
+
+/// Finds memory leaks and measures test coverage in native programs as they are
+#[derive(Parser)]
+#[command(name = "tapline", bin_name = "tapline", version, after_help = AFTER_HELP, max_term_width = 120)]
+#[command(args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find memory leaks
+    #[command(override_usage = "tapline leaks [OPTIONS] (-- PROGRAM [ARG]... | --pid PID)")]
+    Leaks {
+        #[command(flatten)]
+        run: RunOptions,
+        #[command(flatten)]
+        leaks: LeakOptions,
+    },
+    /// Measure which lines, functions and branches run
+    #[command(override_usage = "tapline cover [OPTIONS] (-- PROGRAM [ARG]... | --pid PID)")]
+    Cover {
+        #[command(flatten)]
+        run: RunOptions,
+        #[command(flatten)]
+        cover: CoverOptions,
+    },
+    /// Do both in one run, and list the allocation sites that never ran
+    #[command(override_usage = "tapline check [OPTIONS] (-- PROGRAM [ARG]... | --pid PID)")]
+    Check {
+        #[command(flatten)]
+        run: RunOptions,
+        #[command(flatten)]
+        leaks: LeakOptions,
+        #[command(flatten)]
+        cover: CoverOptions,
+    },
+    /// Have the tapline that watches a process write a result now
+    Snapshot {
+        #[arg(value_parser = values::pid)]
+        pid: Pid,
+    },
+    /// Merge results, resolve symbols and export
+    Report(ReportOptions),
+    /// Show what grew, and what coverage changed
+    Diff(DiffOptions),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub struct ReportOptions {
+    /// Result files, or folders that hold a result.json
+    #[arg(value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputOptions,
+    #[command(flatten)]
+    pub symbols: SymbolOptions,
+    #[command(flatten)]
+    pub general: GeneralOptions,
+    #[command(flatten)]
+    pub paths: PathOptions,
+    #[command(flatten)]
+    pub threshold: ThresholdOptions,
+}
+
+#[derive(Args)]
+pub struct DiffOptions {
+    /// Two or more results, oldest first, or one folder of snapshots
+    #[arg(value_name = "RESULT", required = true, value_hint = ValueHint::AnyPath)]
+    pub results: Vec<PathBuf>,
+    /// The folder for exports that name no path
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER, value_hint = ValueHint::DirPath)]
+    pub output: PathBuf,
+    /// Also write the comparison as html, json or text; repeatable. PATH `-` is standard output
+    #[arg(long, value_name = "FORMAT[:PATH]")]
+    pub export: Vec<DiffExport>,
+    #[command(flatten)]
+    pub general: GeneralOptions,
+    #[command(flatten)]
+    pub paths: PathOptions,
+}
+
+/// Reads the arguments, with `tapline.toml` supplying what they leave out.
+pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
+    let mut matches = Cli::command().try_get_matches_from(&arguments)?;
+    if let Some((name, given)) = matches.subcommand()
+        && let Some(path) = config::find(&Cli::command(), name, given)
+    {
+        matches = config::with_defaults(Cli::command(), name, &path)?.try_get_matches_from(&arguments)?;
+    }
+    let quiet = matches.subcommand().and_then(|(_, options)| options.try_get_one("quiet").ok()?);
+    terminal::set_quiet(quiet == Some(&true));
+    Ok(Cli::from_arg_matches(&matches)?.command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_is_consistent() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,182 @@
+//! Options become settings. Whatever can be found wrong before the program runs is found here.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use tapline_binary::SymbolSearch;
+use tapline_core::Pid;
+use tapline_cover::{AddedLines, Filter, Substitution};
+use tapline_process::Launch;
+use tapline_report::model::Family;
+use tapline_report::{Destination, Export, Format, Options, Part, PathMapping};
+
+use super::{
+    AllocatorOptions, CoverOptions, LeakOptions, OutputOptions, PathOptions, RunOptions, SymbolOptions, WatchOptions,
+};
+use crate::commands::{Job, Reports};
+use crate::run::{Linger, Settings, Target};
+
+/// Long enough for a test's stragglers, short enough that a daemon left behind does not hang a build.
+const USUAL_LINGER: Duration = Duration::from_secs(10);
+
+impl RunOptions {
+    pub fn job(self, leaks: Option<LeakOptions>, cover: Option<CoverOptions>) -> Result<Job> {
+        let mut words = self.program.into_iter();
+        let target = match (words.next(), self.pid) {
+            (Some(program), _) => {
+                if let Some(folder) = self.working_dir.as_ref().filter(|folder| !folder.is_dir()) {
+                    bail!("--working-dir {}: no such folder; make it, or name another", folder.display());
+                }
+                let follow_children = !self.watch.no_children;
+                let arguments = words.collect();
+                let working_dir = self.working_dir;
+                Target::Launch(Launch {
+                    program,
+                    arguments,
+                    working_dir,
+                    follow_children,
+                    continue_after_cpp_exception: false,
+                })
+            }
+            (None, Some(pid)) => self.watch.attach_to(pid),
+            (None, None) => bail!("name a program after --, or a process with --pid"),
+        };
+        self.watch.job(target, leaks.as_ref(), cover.as_ref())
+    }
+}
+
+impl WatchOptions {
+    pub fn attach_to(&self, pid: Pid) -> Target {
+        Target::Attach { pid, follow_children: !self.no_children }
+    }
+
+    pub fn job(&self, target: Target, leaks: Option<&LeakOptions>, cover: Option<&CoverOptions>) -> Result<Job> {
+        let reports = self.output.reports()?;
+        for format in reports.exports.iter().map(|export| export.format) {
+            match format.needs() {
+                Some(Part::Leaks) if leaks.is_some() => {}
+                Some(Part::Coverage) if cover.is_some() => {}
+                Some(part) => {
+                    bail!("--export {format} needs {part}; use `tapline {}` or `tapline check`", part.command())
+                }
+                None => {}
+            }
+        }
+        let is_long_watch = self.duration.is_some() || self.interval.is_some();
+        let leak_settings = leaks.map(LeakOptions::settings).transpose()?;
+        let settings = Settings {
+            cover: cover.map(|cover| cover.settings(&self.output, leak_settings.clone())).transpose()?,
+            leaks: leak_settings,
+            symbols: self.symbols.search(),
+            duration: self.duration,
+            linger: self.linger.unwrap_or(if is_long_watch { Linger::Forever } else { Linger::For(USUAL_LINGER) }),
+            ..Settings::new(target)
+        };
+        let fail_under = cover.and_then(|cover| cover.threshold.fail_under);
+        Ok(Job { settings, interval: self.interval, reports, fail_under })
+    }
+}
+
+impl OutputOptions {
+    pub fn reports(&self) -> Result<Reports> {
+        let mut exports = self.export.clone();
+        if exports.is_empty() {
+            exports.push(Export { format: Format::Html, destination: Destination::Folder });
+        }
+        let root = self.root.as_deref().map(recorded_form).transpose()?;
+        let options = Options { root, source_encoding: self.source_encoding };
+        Ok(Reports { folder: self.output.clone(), exports, options })
+    }
+}
+
+/// A folder as results spell it: absolute, without `.` or `..`. One that is absolute on either system stays as it is,
+/// because results travel between them.
+fn recorded_form(folder: &Path) -> Result<String> {
+    let text = folder.to_string_lossy();
+    let is_foreign = !folder.is_absolute() && (text.starts_with(['/', '\\']) || text.get(1..2) == Some(":"));
+    if is_foreign {
+        return Ok(text.into_owned());
+    }
+    let mut plain = PathBuf::new();
+    for part in std::path::absolute(folder).map_err(|error| anyhow!("{text}: {error}"))?.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    Ok(plain.to_string_lossy().into_owned())
+}
+
+impl SymbolOptions {
+    pub fn search(&self) -> SymbolSearch {
+        SymbolSearch { paths: self.symbol_path.clone(), ..SymbolSearch::default() }.with_environment()
+    }
+}
+
+impl AllocatorOptions {
+    pub fn settings(&self) -> Result<tapline_leaks::Settings> {
+        let mut settings = tapline_leaks::Settings { custom: self.custom_allocator.clone(), ..Default::default() };
+        if !self.allocators.is_empty() {
+            settings.families = self.allocators.iter().flatten().copied().collect();
+        }
+        if !settings.custom.is_empty() && !settings.families.contains(&Family::Custom) {
+            bail!("--custom-allocator would have no effect; add custom to --allocators");
+        }
+        Ok(settings)
+    }
+}
+
+impl LeakOptions {
+    fn settings(&self) -> Result<tapline_leaks::Settings> {
+        let mut settings = self.allocators.settings()?;
+        settings.stack_depth = self.stack_depth.unwrap_or(settings.stack_depth);
+        settings.stack_walk = self.stack_walk.unwrap_or(settings.stack_walk);
+        settings.sizes = self.min_size.unwrap_or(0)..=self.max_size.unwrap_or(u64::MAX);
+        if settings.sizes.is_empty() {
+            bail!("--min-size is above --max-size, so no block could be reported; swap them");
+        }
+        if !self.fail_on.is_empty() {
+            settings.failing_kinds = self.fail_on.iter().flatten().copied().collect();
+        }
+        settings.resolve_symbols = !self.no_symbols;
+        Ok(settings)
+    }
+}
+
+impl CoverOptions {
+    /// With `leaks`, calls to the allocators that it tracks are counted too.
+    fn settings(
+        &self,
+        output: &OutputOptions,
+        leaks: Option<tapline_leaks::Settings>,
+    ) -> Result<tapline_cover::Settings> {
+        let mappings = self.paths.mappings()?;
+        let diffs = self.diff.iter().map(|path| AddedLines::read(path, output.root.as_deref()));
+        Ok(tapline_cover::Settings {
+            sources: Filter { include: self.include.clone(), exclude: self.exclude.clone() },
+            modules: Filter { include: self.include_module.clone(), exclude: self.exclude_module.clone() },
+            substitutions: mappings.iter().map(|mapping| Substitution::new(&mapping.from, &mapping.to)).collect(),
+            excluded_lines: self.exclude_line.clone(),
+            diffs: diffs.collect::<Result<_, _>>()?,
+            source_encoding: output.source_encoding,
+            branches: !self.no_branches,
+            allocation_site_name: leaks
+                .map(|leaks| Arc::new(move |symbol: &str| tapline_leaks::allocation_site_name(symbol, &leaks)) as _),
+            ..Default::default()
+        })
+    }
+}
+
+impl PathOptions {
+    /// A result must make sense in any folder, so a relative TO is made absolute.
+    pub fn mappings(&self) -> Result<Vec<PathMapping>> {
+        let mut mappings = self.substitute_path.clone();
+        for mapping in &mut mappings {
+            mapping.to = recorded_form(Path::new(&mapping.to))?;
+        }
+        Ok(mappings)
+    }
+}

@@ -1,0 +1,65 @@
+//! `tapline diff`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use tapline_report::model::{Report, Run};
+use tapline_report::{Destination, Diff, Options, Output, map_paths, write_file};
+
+use super::report::load_all;
+use super::reports::Written;
+use crate::args::{DiffExport, DiffOptions};
+use crate::{exit, terminal};
+
+pub fn execute(options: DiffOptions) -> Result<i32> {
+    let mut results = match options.results.as_slice() {
+        [folder] if folder.is_dir() => series_in(folder)?,
+        [file] => bail!("{}: nothing to compare it with; name two results, or a folder of snapshots", file.display()),
+        paths => load_all(paths)?,
+    };
+    map_paths(&mut results, &options.paths.mappings()?);
+    let diff = Diff::of(results);
+    if diff.leaks.is_none() && diff.coverage.is_none() {
+        bail!("these results have nothing in common to compare; compare results of the same command");
+    }
+
+    let mut written = Written::default();
+    for DiffExport { format, destination } in &options.export {
+        let bytes = diff.render(*format, &Options::default());
+        match destination {
+            Destination::Stdout => terminal::answer(&String::from_utf8_lossy(&bytes))?,
+            Destination::Path(path) => written.add(write_file(path, &bytes).map(|()| Some(path.clone()))),
+            Destination::Folder => written.add(
+                Output::open(&options.output, &[])
+                    .and_then(|output| output.write(destination, format.default_name(), &bytes)),
+            ),
+        }
+    }
+    if options.export.iter().all(|export| export.destination != Destination::Stdout) {
+        terminal::answer(&diff.summary(&std::env::current_dir().unwrap_or_default()))?;
+    }
+    Ok(if written.tell() { exit::SUCCESS } else { exit::OWN_FAILURE })
+}
+
+/// The snapshots in a folder, oldest first. A lone snapshot is compared with the final result of its run.
+fn series_in(folder: &Path) -> Result<Vec<Report>> {
+    let entries = folder.read_dir().map_err(|error| anyhow!("{}: {error}", folder.display()))?;
+    let number =
+        |path: &Path| path.file_name()?.to_str()?.strip_prefix("snapshot-")?.strip_suffix(".json")?.parse().ok();
+    let mut numbered: Vec<(u32, PathBuf)> =
+        entries.flatten().filter_map(|entry| Some((number(&entry.path())?, entry.path()))).collect();
+    numbered.sort();
+    let mut series = load_all(&Vec::from_iter(numbered.into_iter().map(|(_, path)| path)))?;
+    if let [only] = series.as_slice() {
+        let identity = |report: &Report| report.runs.first().map(Run::identity);
+        let last = tapline_report::load(&folder.join("result.json")).ok();
+        series.extend(last.filter(|last| identity(last) == identity(only)));
+    }
+    if series.len() < 2 {
+        bail!(
+            "{}: too few snapshots to compare; take some with --interval or `tapline snapshot`, or name two results",
+            folder.display()
+        );
+    }
+    Ok(series)
+}

@@ -1,0 +1,65 @@
+//! `tapline leaks`, `cover` and `check`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::reports::{Reports, judge_coverage, show_summary};
+use super::snapshot::{Recorder, Switchboard};
+use crate::args::Percent;
+use crate::run::{Outcome, Run, Settings};
+use crate::{exit, terminal};
+
+/// A run, and what to make of it.
+pub struct Job {
+    pub settings: Settings,
+    /// How often to write a snapshot.
+    pub interval: Option<Duration>,
+    pub reports: Reports,
+    pub fail_under: Option<Percent>,
+}
+
+pub fn execute(job: Job) -> Result<i32> {
+    let (mut run, recorder) = job.start()?;
+    let outcome = job.watch(&mut run, &recorder);
+    let verdict = job.conclude(outcome, &recorder);
+    Ok(exit::combine(verdict, run.exit_code()))
+}
+
+impl Job {
+    pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
+        let output = self.reports.open()?;
+        output.begin_run();
+        let run = Run::start(&self.settings)?;
+        let recorder = Arc::new(Recorder::new(self.reports.clone(), output, run.remote()));
+        Ok((run, recorder))
+    }
+
+    /// Follows the targets, taking snapshots on time and on request.
+    pub fn watch(&self, run: &mut Run, recorder: &Arc<Recorder>) -> Outcome {
+        let _timer = self.interval.map(|interval| recorder.repeat(interval));
+        let mut switchboard = Switchboard::new(recorder.clone());
+        run.watch(|pids| switchboard.serve(pids))
+    }
+
+    /// Writes and shows the result. Returns the exit code that it deserves, leaving the program's own aside.
+    pub fn conclude(&self, outcome: Outcome, recorder: &Recorder) -> i32 {
+        let Outcome { mut report, blindness, failures, .. } = outcome;
+        recorder.add_history(&mut report);
+        let written = self.reports.write(recorder.output(), &report);
+
+        show_summary(&report);
+        let coverage_verdict = judge_coverage(&report, self.fail_under);
+        let is_written = written.tell();
+        failures.iter().for_each(terminal::error);
+        blindness.iter().for_each(terminal::error);
+        if !is_written || !failures.is_empty() || !blindness.is_empty() {
+            exit::OWN_FAILURE
+        } else if report.leaks.is_some_and(|leaks| leaks.failing().blocks > 0) {
+            exit::LEAKED
+        } else {
+            coverage_verdict
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! How a command that has a result ends: the files, the summary and the verdict.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tapline_report::model::Report;
+use tapline_report::{Destination, Export, Options, Output, summary};
+
+use crate::args::Percent;
+use crate::{exit, terminal};
+
+/// What to write, and where.
+#[derive(Clone)]
+pub struct Reports {
+    pub folder: PathBuf,
+    pub exports: Vec<Export>,
+    pub options: Options,
+}
+
+/// What came of writing. One file that fails does not keep the others from being written.
+#[derive(Default)]
+pub struct Written {
+    paths: Vec<PathBuf>,
+    failures: Vec<tapline_report::Error>,
+}
+
+impl Reports {
+    /// Fails now if something could not be written later.
+    pub fn open(&self) -> Result<Output> {
+        Ok(Output::open(&self.folder, &self.exports)?)
+    }
+
+    pub fn write(&self, output: &Output, report: &Report) -> Written {
+        let write = || {
+            let mut written = Written::default();
+            written.add(output.save_result(report).map(Some));
+            self.exports.iter().for_each(|export| written.add(output.export(export, report, &self.options)));
+            written
+        };
+        let uses_stdout = self.exports.iter().any(|export| export.destination == Destination::Stdout);
+        if uses_stdout { write() } else { terminal::with_progress("writing reports", write) }
+    }
+}
+
+impl Written {
+    pub fn add(&mut self, outcome: tapline_report::Result<Option<PathBuf>>) {
+        match outcome {
+            Ok(path) => self.paths.extend(path),
+            Err(error) => self.failures.push(error),
+        }
+    }
+
+    /// Returns whether all went well.
+    pub fn tell(&self) -> bool {
+        if !self.paths.is_empty() {
+            let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
+            terminal::note(format!("wrote {}", paths.join(", ")));
+        }
+        self.failures.iter().for_each(terminal::error);
+        self.failures.is_empty()
+    }
+}
+
+pub fn show_summary(report: &Report) {
+    terminal::say(&format!("\n{}\n", summary(report, &std::env::current_dir().unwrap_or_default())));
+}
+
+/// Says so if too few lines ran, and returns the exit code for that.
+pub fn judge_coverage(report: &Report, fail_under: Option<Percent>) -> i32 {
+    match report.coverage.as_ref().map(|coverage| coverage.totals().lines).zip(fail_under) {
+        Some((lines, needed)) if !needed.is_reached_by(lines) => {
+            terminal::note(format!("{lines} of the lines ran, and --fail-under asks for {needed}"));
+            exit::UNDER_COVERED
+        }
+        _ => exit::SUCCESS,
+    }
+}

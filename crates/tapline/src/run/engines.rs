@@ -1,0 +1,161 @@
+//! The leak and coverage engines as one: each change to a process reaches them in the order that keeps their patches
+//! apart. Hooks go in first and come out last, and probes keep out of the bytes that hooks have taken.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tapline_binary::{Binary, Library};
+use tapline_core::{Address, Gap, GapKind, Pid};
+use tapline_process::{Module, Origin, Process, Result, Trap};
+use tapline_report::model::Report;
+
+use super::{Settings, guard};
+
+const NO_ALLOCATOR: &str = "no allocator was hooked, so no leak could be seen. If the program is static and stripped, \
+    use a build that has its symbols, or give its debug file with --symbol-path; if it has an allocator of its own, name \
+    that with --custom-allocator. `tapline inspect` shows what can be tracked";
+
+pub struct Engines {
+    library: Library,
+    leaks: Option<tapline_leaks::Engine>,
+    cover: Option<tapline_cover::Engine>,
+    binaries: Vec<Arc<Binary>>,
+    gaps: BTreeSet<Gap>,
+}
+
+impl Engines {
+    pub fn new(settings: &Settings) -> Engines {
+        Engines {
+            library: Library::new(settings.symbols.clone()),
+            leaks: settings.leaks.clone().map(tapline_leaks::Engine::new),
+            cover: settings.cover.clone().map(tapline_cover::Engine::new),
+            binaries: Vec::new(),
+            gaps: BTreeSet::new(),
+        }
+    }
+
+    pub fn tracks_leaks(&self) -> bool {
+        self.leaks.is_some()
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        self.gaps.insert(gap);
+    }
+
+    /// Does the slow work of `load` while the process still runs.
+    pub fn prepare(&mut self, modules: Vec<Module>) {
+        let modules = self.open(modules);
+        let binaries = || modules.iter().map(|(_, binary)| binary);
+        let (leaks, cover) = (&mut self.leaks, &mut self.cover);
+        rayon::join(
+            || leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))),
+            || cover.iter_mut().for_each(|cover| binaries().for_each(|binary| cover.prepare(binary))),
+        );
+    }
+
+    fn open(&mut self, modules: Vec<Module>) -> Vec<(Module, Arc<Binary>)> {
+        let open = |module: &Module| match &module.file {
+            Some(file) => self.library.open(&module.path, file, module.root.as_deref()).map_err(|error| error.problem),
+            None => Err("its file cannot be opened".into()),
+        };
+        // Opening reads little more than headers, so threads pay only for a crowd.
+        let binaries: Vec<_> = modules.par_iter().with_min_len(8).map(open).collect();
+        let mut opened = Vec::new();
+        for (module, binary) in modules.into_iter().zip(binaries) {
+            match binary {
+                Ok(binary) => {
+                    if !self.binaries.iter().any(|known| Arc::ptr_eq(known, &binary)) {
+                        self.binaries.push(binary.clone());
+                    }
+                    opened.push((module, binary));
+                }
+                Err(problem) => {
+                    let problem = format!("its allocators and lines were not seen: {problem}");
+                    self.add_gap(Gap::new(GapKind::UnreadableModule, module.path.display(), problem));
+                }
+            }
+        }
+        opened
+    }
+
+    pub fn start(&mut self, process: &mut dyn Process, origin: Origin) -> Result<()> {
+        if let Some(cover) = &mut self.cover {
+            cover.forget(process.info().pid);
+        }
+        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.start(process, origin))
+    }
+
+    pub fn load(&mut self, process: &mut dyn Process, modules: Vec<Module>) -> Result<()> {
+        let modules = self.open(modules);
+        let detours = self.leaks.as_mut().map_or(Ok(Vec::new()), |leaks| leaks.load(process, &modules))?;
+        let Some(cover) = &mut self.cover else { return Ok(()) };
+        modules.iter().try_for_each(|(module, binary)| cover.load(process, module, binary, &detours))
+    }
+
+    pub fn unload(&mut self, process: &mut dyn Process, base: Address) -> Result<()> {
+        if let Some(cover) = &mut self.cover {
+            cover.unload(process.info().pid, base);
+        }
+        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.unload(process, base))
+    }
+
+    /// Both engines hear of the child even if one fails, or the other could not clean it.
+    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
+        let probes = self.cover.as_mut().map_or(Ok(()), |cover| cover.fork(parent, child));
+        let hooks = self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.fork(parent, child));
+        probes.and(hooks)
+    }
+
+    /// Where the thread goes on, if the trap was a probe.
+    pub fn trap(&mut self, process: &mut dyn Process, trap: Trap) -> Result<Option<Address>> {
+        self.cover.as_mut().map_or(Ok(None), |cover| cover.trap(process, trap))
+    }
+
+    pub fn fault(&mut self, _pid: Pid, _address: Address) {}
+
+    pub fn scan(&mut self, process: &mut dyn Process) -> Result<()> {
+        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.scan(process))
+    }
+
+    pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
+        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.sample(process))
+    }
+
+    /// Restores the process's code. Each engine gets its turn, whatever befalls the other.
+    pub fn remove(&mut self, process: &mut dyn Process) -> anyhow::Result<()> {
+        let probes = guard::on_process(|| self.cover.as_mut().map_or(Ok(()), |cover| cover.remove(process)));
+        let hooks = guard::on_process(|| self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.remove(process)));
+        probes.and(hooks)
+    }
+
+    pub fn resume_at(&self, pid: Pid, address: Address) -> Option<Address> {
+        self.cover.as_ref()?.resume_at(pid, address)
+    }
+
+    pub fn forget(&mut self, pid: Pid) {
+        self.leaks.iter_mut().for_each(|leaks| leaks.forget(pid));
+        self.cover.iter_mut().for_each(|cover| cover.forget(pid));
+    }
+
+    /// For each engine that has had nothing to observe so far, why not.
+    pub fn blindness(&self) -> Vec<String> {
+        let no_allocator = self.leaks.as_ref().filter(|leaks| !leaks.has_hooked()).map(|_| NO_ALLOCATOR.into());
+        no_allocator.into_iter().chain(self.cover.as_ref().and_then(|cover| cover.why_no_lines())).collect()
+    }
+
+    /// A setting that turned out to make the result wrong.
+    pub fn setting_error(&self) -> Option<anyhow::Error> {
+        Some(self.cover.as_ref()?.diff_error()?.into())
+    }
+
+    /// Adds all that has been found. Resolves symbols, so let the targets run first.
+    pub fn fill(&mut self, report: &mut Report) {
+        let (leaks, leak_gaps) = self.leaks.as_mut().map(|leaks| leaks.leaks()).unzip();
+        let (coverage, cover_gaps) = self.cover.as_ref().map(|cover| cover.coverage()).unzip();
+        let mut gaps = self.gaps.clone();
+        gaps.extend(leak_gaps.into_iter().chain(cover_gaps).flatten());
+        gaps.extend(self.binaries.iter().flat_map(|binary| binary.gaps()));
+        (report.leaks, report.coverage, report.gaps) = (leaks, coverage, gaps.into_iter().collect());
+    }
+}

@@ -1,0 +1,227 @@
+//! One run, from launch or attach to the last process's end: when to take snapshots, and when to stop.
+
+mod engines;
+mod guard;
+mod remote;
+mod schedule;
+mod session;
+mod settings;
+
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use engines::Engines;
+use remote::Order;
+pub use remote::Remote;
+use schedule::{Next, Schedule};
+use session::Session;
+pub use settings::{Linger, Settings, Target};
+use tapline_core::{Gap, GapKind, Pid};
+use tapline_report::model::{self, Report, counted};
+
+use crate::terminal::{self, with_progress};
+
+pub struct Run {
+    session: Session,
+    remote: Remote,
+    orders: Option<Receiver<Order>>,
+    /// What every snapshot and the final result have in common.
+    record: model::Run,
+    started: Instant,
+    schedule: Schedule,
+}
+
+pub struct Outcome {
+    /// What was found, even if there were failures.
+    pub report: Report,
+    /// For each engine that had nothing to observe, why not.
+    pub blindness: Vec<String>,
+    pub failures: Vec<anyhow::Error>,
+    /// How many of the program's own breakpoints were skipped.
+    pub foreign_traps: u64,
+}
+
+impl Run {
+    /// Launches or attaches. The target is paused until [`Run::watch`].
+    pub fn start(settings: &Settings) -> Result<Run> {
+        let mut engines = Engines::new(settings);
+        let mut record = model::Run {
+            version: env!("CARGO_PKG_VERSION").into(),
+            system: std::env::consts::OS.into(),
+            directory: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
+            ..Default::default()
+        };
+        let mut tracer = match settings.target {
+            Target::Launch(ref launch) => {
+                record.command = lossy([&launch.program].into_iter().chain(&launch.arguments));
+                tapline_process::launch(launch)?
+            }
+            Target::Attach { pid, follow_children } => {
+                record.attached = true;
+                // If the modules cannot be listed, attaching gives the better account of why.
+                let modules = tapline_process::modules_of(pid).unwrap_or_default();
+                with_progress("reading the program", || engines.prepare(modules));
+                tapline_process::attach(pid, follow_children)?
+            }
+        };
+        if settings.cover.is_some() {
+            tracer.expect_breakpoints();
+        }
+        record.pid = Some(tracer.root());
+        record.started_ms = milliseconds(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let (remote, orders) = Remote::new(tracer.waker());
+        let session = Session::new(tracer, engines, settings);
+        let schedule = Schedule::new(settings);
+        Ok(Run { session, remote, orders: Some(orders), record, started: Instant::now(), schedule })
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    /// Follows the targets until they have ended or it is time to detach. Whatever happens, none is left patched.
+    /// `on_change` is told which processes there are whenever that changes.
+    pub fn watch(&mut self, mut on_change: impl FnMut(&[Pid])) -> Outcome {
+        let followed = guard::catch(|| self.arm(&mut on_change).and_then(|()| self.follow(&mut on_change)));
+        let detached = guard::catch(|| self.session.detach());
+        self.session.abandon();
+        // Whoever still waits for a snapshot learns that there will be none.
+        self.orders = None;
+        on_change(&[]);
+
+        terminal::set_shared(!self.record.attached && self.session.state.exit_code.is_none());
+        let report = with_progress("resolving symbols", || self.report());
+        let mut failures = std::mem::take(&mut self.session.state.failures);
+        failures.extend(followed.and(detached).err().into_iter().chain(self.session.engines.setting_error()));
+        let blindness = self.session.engines.blindness();
+        Outcome { report, blindness, failures, foreign_traps: self.session.state.foreign_traps }
+    }
+
+    /// A launched program that tapline has detached from still has the terminal, so tapline stays for its exit code
+    /// unless it is interrupted.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        let state = &self.session.state;
+        if !self.record.attached && state.exit_code.is_none() && !state.is_finished {
+            terminal::note("the program runs on; waiting for its exit code (Ctrl-C stops waiting)");
+            let interruptions = state.interruptions;
+            let is_waiting = |state: &session::State| {
+                state.exit_code.is_none() && !state.is_finished && state.interruptions == interruptions
+            };
+            while is_waiting(&self.session.state) && self.session.step(None).is_ok() {}
+        }
+        self.session.state.exit_code
+    }
+
+    /// Patches the first process.
+    fn arm(&mut self, on_change: &mut dyn FnMut(&[Pid])) -> Result<()> {
+        let session = &mut self.session;
+        // The program has not run yet, so the terminal is tapline's.
+        with_progress("reading the program", || -> Result<()> {
+            while session.state.armed.is_none() && session.state.generation < 2 && !session.state.is_finished {
+                session.step(None)?;
+            }
+            Ok(())
+        })?;
+        on_change(&self.session.pids());
+        let Some(process) = self.session.state.armed.clone().filter(|_| self.record.attached) else { return Ok(()) };
+        self.record.command = match process.command.as_slice() {
+            [] => vec![process.program.to_string_lossy().into_owned()],
+            command => lossy(command),
+        };
+        self.session.catch_up()?;
+        on_change(&self.session.pids());
+        let until =
+            self.schedule.duration.map_or("Ctrl-C detaches".into(), |time| format!("detaching in {}", spelled(time)));
+        terminal::note(format!("attached to {} ({}); {until}", process.pid, process.program.display()));
+        for reason in self.session.engines.blindness() {
+            terminal::warning(format!("so far, {reason}"));
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, on_change: &mut dyn FnMut(&[Pid])) -> Result<()> {
+        let mut generation = self.session.state.generation;
+        loop {
+            while let Some(order) = self.orders.as_ref().and_then(|orders| orders.try_recv().ok()) {
+                if !self.obey(order)? {
+                    return Ok(());
+                }
+            }
+            if generation != self.session.state.generation {
+                generation = self.session.state.generation;
+                on_change(&self.session.pids());
+            }
+            match self.schedule.next(&self.session.state, Instant::now()) {
+                Next::Run(deadline) => _ = self.session.step(deadline)?,
+                Next::Remark => self.remark(),
+                Next::Detach => break,
+            }
+        }
+        self.record_leftovers();
+        Ok(())
+    }
+
+    /// Returns whether to go on.
+    fn obey(&mut self, order: Order) -> Result<bool> {
+        let reply = match order {
+            Order::Detach => return Ok(false),
+            Order::Snapshot(reply) => self.session.scan_all().map(|()| reply)?,
+            Order::Sample(reply) => {
+                self.session.sample_all();
+                reply
+            }
+        };
+        self.session.catch_up()?;
+        let _ = reply.send(self.report());
+        Ok(true)
+    }
+
+    fn remark(&self) {
+        let pids = self.session.pids();
+        match pids.first() {
+            Some(&first) if self.session.state.exit_code.is_some() => {
+                let others = if pids.len() > 1 {
+                    format!(" and {}", counted(pids.len() as u64 - 1, "other"))
+                } else {
+                    "".into()
+                };
+                let limit = self.schedule.linger.map(|time| format!(" up to {}", spelled(time))).unwrap_or_default();
+                let name = self.session.name_of(first);
+                terminal::note(format!("the program has ended; waiting{limit} for {name}{others} (Ctrl-C detaches)"));
+            }
+            Some(_) => terminal::note("waiting for the program to end (a second Ctrl-C detaches)"),
+            None => {}
+        }
+    }
+
+    fn record_leftovers(&mut self) {
+        let has_root_ended = self.session.state.exit_code.is_some();
+        for pid in self.session.pids().into_iter().filter(|_| has_root_ended) {
+            let problem = "it outlived the program, and was seen only until tapline detached";
+            let gap = Gap::new(GapKind::UnobservedProcess, self.session.name_of(pid), problem);
+            self.session.engines.add_gap(gap.with_remedy("to follow it to its end, use --linger forever"));
+        }
+    }
+
+    fn report(&mut self) -> Report {
+        let elapsed_ms = milliseconds(self.started.elapsed());
+        let mut report =
+            Report::new(model::Run { elapsed_ms, exit_code: self.session.state.exit_code, ..self.record.clone() });
+        self.session.collect_gaps();
+        self.session.engines.fill(&mut report);
+        report
+    }
+}
+
+fn milliseconds(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+fn spelled(time: Duration) -> String {
+    humantime::format_duration(time).to_string()
+}
+
+fn lossy<'a>(words: impl IntoIterator<Item = &'a std::ffi::OsString>) -> Vec<String> {
+    words.into_iter().map(|word| word.to_string_lossy().into_owned()).collect()
+}

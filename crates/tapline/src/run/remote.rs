@@ -1,0 +1,54 @@
+//! Orders from other threads to the one that runs the targets.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use tapline_process::Waker;
+use tapline_report::model::Report;
+
+pub enum Order {
+    /// Scan every process and send what has been found.
+    Snapshot(Sender<Report>),
+    /// The same, but only count blocks, without pausing anything.
+    Sample(Sender<Report>),
+    Detach,
+}
+
+/// The run only answers: whoever asks does the slow work of writing or drawing, while the targets run on.
+#[derive(Clone)]
+pub struct Remote {
+    orders: Sender<Order>,
+    waker: Waker,
+}
+
+impl Remote {
+    pub(super) fn new(waker: Waker) -> (Remote, Receiver<Order>) {
+        let (orders, received) = mpsc::channel();
+        (Remote { orders, waker }, received)
+    }
+
+    /// `None` once the run is over.
+    pub fn snapshot(&self) -> Option<Report> {
+        self.ask(Order::Snapshot)
+    }
+
+    /// `None` once the run is over.
+    pub fn sample(&self) -> Option<Report> {
+        self.ask(Order::Sample)
+    }
+
+    pub fn detach(&self) {
+        self.send(Order::Detach);
+    }
+
+    fn ask(&self, order: fn(Sender<Report>) -> Order) -> Option<Report> {
+        let (reply, answer) = mpsc::channel();
+        self.send(order(reply));
+        answer.recv().ok()
+    }
+
+    fn send(&self, order: Order) {
+        if self.orders.send(order).is_ok() {
+            (self.waker)();
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Takes each event from the tracer to the engines, and lets go of processes cleanly.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use tapline_core::{Gap, GapKind, Pid};
+use tapline_process::{Event, Exit, Process, ProcessInfo, Tracer, Trap};
+use tapline_report::paths::file_name;
+
+use super::engines::Engines;
+use super::{Settings, guard};
+
+/// A busy target always has another event, so catching up with it needs a bound.
+const CATCH_UP: Duration = Duration::from_millis(20);
+
+pub struct Session {
+    tracer: Box<dyn Tracer>,
+    pub engines: Engines,
+    observed: BTreeMap<Pid, Observed>,
+    follows_children: bool,
+    skips_foreign_traps: bool,
+    pub state: State,
+}
+
+/// What has happened so far. Events are also handled in the middle of a snapshot or a detach, so they leave their
+/// mark here rather than being returned.
+#[derive(Default)]
+pub struct State {
+    /// The first process, from when its first modules have been patched.
+    pub armed: Option<ProcessInfo>,
+    /// Goes up whenever a process comes or goes.
+    pub generation: u64,
+    /// The first process's exit code, as a shell would give it.
+    pub exit_code: Option<i32>,
+    pub interruptions: u32,
+    pub foreign_traps: u64,
+    pub is_finished: bool,
+    /// Why the result cannot be relied on.
+    pub failures: Vec<anyhow::Error>,
+}
+
+struct Observed {
+    /// As `app (pid 4711)`.
+    name: String,
+    had_last_scan: bool,
+}
+
+impl Session {
+    pub fn new(tracer: Box<dyn Tracer>, engines: Engines, settings: &Settings) -> Session {
+        Session {
+            tracer,
+            engines,
+            observed: BTreeMap::new(),
+            follows_children: settings.target.follows_children(),
+            skips_foreign_traps: settings.skip_foreign_traps,
+            state: State::default(),
+        }
+    }
+
+    pub fn root(&self) -> Pid {
+        self.tracer.root()
+    }
+
+    pub fn pids(&self) -> Vec<Pid> {
+        self.observed.keys().copied().collect()
+    }
+
+    pub fn name_of(&self, pid: Pid) -> String {
+        self.observed.get(&pid).map_or_else(|| format!("pid {pid}"), |process| process.name.clone())
+    }
+
+    /// Lets the targets run until something happens, and deals with it. Returns whether it was about a process.
+    pub fn step(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        match self.tracer.wait(deadline)? {
+            Event::Trap(trap) => self.attempt(trap.pid, |session| session.trap(trap)),
+            Event::Fault { pid, address } => self.engines.fault(pid, address),
+            Event::Started { pid, origin } => {
+                let is_wanted = self.follows_children || pid == self.root() || self.observed.contains_key(&pid);
+                if is_wanted {
+                    self.admit(pid);
+                    self.with(pid, |engines, process| engines.start(process, origin));
+                } else {
+                    self.attempt(pid, |session| session.tracer.release(pid, &|_| None));
+                }
+            }
+            Event::Forked { parent, child } => {
+                self.admit(child);
+                self.with(child, |engines, process| engines.fork(parent, process));
+                if !self.follows_children {
+                    self.release(child);
+                }
+            }
+            Event::Loaded { pid, modules } => {
+                self.with(pid, |engines, process| engines.load(process, modules));
+                if self.state.armed.is_none() && pid == self.root() {
+                    self.state.armed = self.tracer.process(pid).map(|process| process.info().clone());
+                }
+            }
+            Event::Unloaded { pid, base } => _ = self.with(pid, |engines, process| engines.unload(process, base)),
+            Event::Ending { pid } => {
+                let is_scanned = self.with(pid, Engines::scan);
+                self.observed.entry(pid).and_modify(|process| process.had_last_scan = is_scanned);
+            }
+            Event::Ended { pid, exit } => self.ended(pid, exit),
+            Event::Interrupted => self.state.interruptions += 1,
+            Event::Woken => return Ok(false),
+            Event::Finished => {
+                self.state.is_finished = true;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn admit(&mut self, pid: Pid) {
+        let program = self.tracer.process(pid).map(|process| process.info().program.to_string_lossy().into_owned());
+        let name = format!("{} (pid {pid})", file_name(&program.unwrap_or_default()));
+        self.observed.insert(pid, Observed { name, had_last_scan: false });
+        self.state.generation += 1;
+    }
+
+    fn dismiss(&mut self, pid: Pid) {
+        if self.observed.remove(&pid).is_some() {
+            self.state.generation += 1;
+            let _ = guard::catch(|| {
+                self.engines.forget(pid);
+                Ok(())
+            });
+        }
+    }
+
+    fn trap(&mut self, trap: Trap) -> tapline_process::Result<()> {
+        let Some(process) = self.tracer.process(trap.pid) else { return Ok(()) };
+        match self.engines.trap(process, trap)? {
+            Some(resume_at) => self.tracer.claim(resume_at),
+            None if self.skips_foreign_traps => {
+                self.state.foreign_traps += 1;
+                self.tracer.claim(trap.address + 1)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn ended(&mut self, pid: Pid, exit: Exit) {
+        if pid == self.root() && self.state.exit_code.is_none() {
+            self.state.exit_code = Some(match exit {
+                Exit::Code(code) => code,
+                Exit::Signal(signal) => 128 + signal,
+            });
+        }
+        if self.engines.tracks_leaks() && self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+            let problem = "it was killed before its memory could be scanned, so its leaks are unknown";
+            let gap = Gap::new(GapKind::UnobservedProcess, self.name_of(pid), problem);
+            self.engines.add_gap(gap.with_remedy("end it more gently, or take a snapshot first"));
+        }
+        self.dismiss(pid);
+    }
+
+    /// Has the engines work on a process. Returns whether they did.
+    fn with(
+        &mut self,
+        pid: Pid,
+        work: impl FnOnce(&mut Engines, &mut dyn Process) -> tapline_process::Result<()>,
+    ) -> bool {
+        let mut is_done = false;
+        self.attempt(pid, |session| {
+            if let Some(process) = session.tracer.process(pid).filter(|_| session.observed.contains_key(&pid)) {
+                work(&mut session.engines, process)?;
+                is_done = true;
+            }
+            Ok(())
+        });
+        is_done
+    }
+
+    /// If `work` fails, that process is let go as it was found, and the others are still watched.
+    fn attempt(&mut self, pid: Pid, work: impl FnOnce(&mut Session) -> tapline_process::Result<()>) {
+        if let Err(error) = guard::on_process(|| work(self)) {
+            self.record_failure(pid, format!("tapline had to let go of it: {error}"), pid == self.root());
+            self.release(pid);
+        }
+    }
+
+    fn record_failure(&mut self, pid: Pid, problem: String, fails_the_run: bool) {
+        let gap = Gap::new(GapKind::UnobservedProcess, self.name_of(pid), problem);
+        if fails_the_run {
+            self.state.failures.push(anyhow!("{gap}"));
+        }
+        self.engines.add_gap(gap);
+    }
+
+    /// Pauses a process, and handles whatever it did just before, so that the engines' picture of it is current.
+    fn settle(&mut self, pid: Pid) -> Result<()> {
+        while self.observed.contains_key(&pid) {
+            guard::on_process(|| self.tracer.process(pid).map_or(Ok(()), |process| process.pause()))?;
+            if !self.tracer.has_events(pid) || self.state.is_finished {
+                break;
+            }
+            self.step(Some(Instant::now()))?;
+        }
+        Ok(())
+    }
+
+    /// Gets every thread running again, before work that keeps tapline from answering them.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let start = Instant::now();
+        while !self.state.is_finished && self.step(Some(start))? && start.elapsed() < CATCH_UP {}
+        Ok(())
+    }
+
+    /// Scans one process at a time, so that none waits for another's scan.
+    pub fn scan_all(&mut self) -> Result<()> {
+        for pid in self.pids() {
+            if self.engines.tracks_leaks() {
+                self.settle(pid)?;
+                self.scan(pid);
+                self.catch_up()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn scan(&mut self, pid: Pid) {
+        if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+            self.with(pid, Engines::scan);
+        }
+    }
+
+    pub fn sample_all(&mut self) {
+        for pid in self.pids() {
+            if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+                self.with(pid, Engines::sample);
+            }
+        }
+    }
+
+    /// Scans and releases every process, those that appear meanwhile included.
+    pub fn detach(&mut self) -> Result<()> {
+        self.follows_children = false;
+        while let Some(&pid) = self.observed.keys().next() {
+            self.settle(pid)?;
+            self.scan(pid);
+            self.release(pid);
+        }
+        while !self.state.is_finished && self.step(Some(Instant::now()))? {}
+        Ok(())
+    }
+
+    /// Restores a process's code and lets it go. Each part is tried, whatever happened to the one before.
+    fn release(&mut self, pid: Pid) {
+        let settled = guard::catch(|| self.settle(pid));
+        if !self.observed.contains_key(&pid) {
+            return;
+        }
+        let removed = self.tracer.process(pid).map_or(Ok(()), |process| self.engines.remove(process));
+        let released = guard::on_process(|| self.tracer.release(pid, &|address| self.engines.resume_at(pid, address)));
+        if let Err(error) = settled.and(removed).and(released) {
+            self.record_failure(pid, format!("its code may not have been fully restored: {error}"), true);
+        }
+        self.dismiss(pid);
+    }
+
+    /// Releases every process without a scan.
+    pub fn abandon(&mut self) {
+        self.follows_children = false;
+        while let Some(&pid) = self.observed.keys().next() {
+            self.release(pid);
+        }
+    }
+
+    pub fn collect_gaps(&mut self) {
+        self.tracer.take_gaps().into_iter().for_each(|gap| self.engines.add_gap(gap));
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}

@@ -1,0 +1,70 @@
+//! What a run is asked to do, whichever command line asked.
+
+use std::time::Duration;
+
+use tapline_binary::SymbolSearch;
+use tapline_core::Pid;
+use tapline_process::Launch;
+
+pub struct Settings {
+    pub target: Target,
+    /// `None` if leaks are not tracked.
+    pub leaks: Option<tapline_leaks::Settings>,
+    /// `None` if coverage is not measured.
+    pub cover: Option<tapline_cover::Settings>,
+    pub symbols: SymbolSearch,
+    /// Detach this long after the target was armed.
+    pub duration: Option<Duration>,
+    pub linger: Linger,
+    /// Step over the program's own breakpoint instructions, which otherwise reach it as they would without tapline.
+    pub skip_foreign_traps: bool,
+}
+
+pub enum Target {
+    Launch(Launch),
+    Attach { pid: Pid, follow_children: bool },
+}
+
+/// How long to follow the processes that are left when the first one has ended.
+#[derive(Clone, Copy, Debug)]
+pub enum Linger {
+    For(Duration),
+    Forever,
+}
+
+impl Settings {
+    /// Follows the target to its end, and measures nothing yet.
+    pub fn new(target: Target) -> Settings {
+        Settings {
+            target,
+            leaks: None,
+            cover: None,
+            symbols: SymbolSearch::default(),
+            duration: None,
+            linger: Linger::Forever,
+            skip_foreign_traps: false,
+        }
+    }
+}
+
+impl Target {
+    pub fn is_attached(&self) -> bool {
+        matches!(self, Target::Attach { .. })
+    }
+
+    pub fn follows_children(&self) -> bool {
+        match self {
+            Target::Launch(launch) => launch.follow_children,
+            Target::Attach { follow_children, .. } => *follow_children,
+        }
+    }
+}
+
+impl Linger {
+    pub fn time(self) -> Option<Duration> {
+        match self {
+            Linger::For(time) => Some(time),
+            Linger::Forever => None,
+        }
+    }
+}
