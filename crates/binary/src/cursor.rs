@@ -25,6 +25,11 @@ impl<'a> Cursor<'a> {
         Some(self)
     }
 
+    /// Moves on to a multiple of four, after an item of `size` bytes. The last item may lack its padding.
+    pub fn skip_padding(&mut self, size: usize) {
+        self.0 = self.0.get(size.next_multiple_of(4) - size..).unwrap_or_default();
+    }
+
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.take(N)?.0.try_into().ok()
     }

@@ -10,10 +10,10 @@ use crate::dwarf::Dwarf;
 use crate::gaps::Gaps;
 use crate::image::{self, Image};
 use crate::pdb::Pdb;
-use crate::search::{Finder, Origin};
+use crate::search::{Finder, Origin, Reach};
 use crate::symbols::Symbols;
 use crate::unwind::{self, Extents};
-use crate::{SourceFrame, names};
+use crate::{SourceFrame, names, system};
 
 pub struct Module {
     pub image: Image,
@@ -25,6 +25,7 @@ pub struct Module {
     // A PE file may have both: MinGW's libraries bring DWARF into a program that has a PDB.
     dwarf: OnceLock<Option<Dwarf>>,
     pdb: OnceLock<Option<Pdb>>,
+    fetched_dwarf: OnceLock<Option<Dwarf>>,
     symbols: OnceLock<Symbols>,
     extents: OnceLock<Extents>,
     unwind: OnceLock<unwind::Table>,
@@ -41,6 +42,7 @@ impl Module {
             build_id: OnceLock::new(),
             dwarf: OnceLock::new(),
             pdb: OnceLock::new(),
+            fetched_dwarf: OnceLock::new(),
             symbols: OnceLock::new(),
             extents: OnceLock::new(),
             unwind: OnceLock::new(),
@@ -49,7 +51,7 @@ impl Module {
 
     pub fn from_pdb(pdb: Pdb, finder: Arc<Finder>) -> Module {
         let module = Module::new(pdb.absent_image(), Origin { path: pdb.path.clone(), root: None }, finder);
-        Module { build_id: pdb.id.clone().into(), pdb: Some(pdb).into(), ..module }
+        Module { build_id: pdb.id().to_owned().into(), pdb: Some(pdb).into(), ..module }
     }
 
     pub fn build_id(&self) -> &str {
@@ -58,7 +60,16 @@ impl Module {
     }
 
     pub fn dwarf(&self) -> Option<&Dwarf> {
-        self.dwarf.get_or_init(|| self.finder.dwarf(&self.image, &self.origin, &self.gaps)).as_ref()
+        let is_left = || system::is_system_module(&self.origin.path);
+        let find = || is_left().then(|| self.finder.dwarf(&self.image, &self.origin, Reach::Servers, &self.gaps))?;
+        self.dwarf_at_hand().or_else(|| self.fetched_dwarf.get_or_init(find).as_ref())
+    }
+
+    /// For symbols and unwind rows, which are wanted of every module while the target waits. Many systems name a
+    /// debuginfod server by default, and their libraries' debug files would take minutes to fetch.
+    pub fn dwarf_at_hand(&self) -> Option<&Dwarf> {
+        let reach = if system::is_system_module(&self.origin.path) { Reach::Folders } else { Reach::Servers };
+        self.dwarf.get_or_init(|| self.finder.dwarf(&self.image, &self.origin, reach, &self.gaps)).as_ref()
     }
 
     pub fn pdb(&self) -> Option<&Pdb> {
@@ -67,14 +78,14 @@ impl Module {
 
     /// Whether the debug information has been found, so that a search from another place could add nothing.
     pub fn is_complete(&self) -> bool {
-        (self.pdb().is_some() || self.dwarf().is_some()) && self.gaps.about("").is_empty()
+        (self.pdb().is_some() || self.dwarf_at_hand().is_some()) && self.gaps.about("").is_empty()
     }
 
     pub fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
             let image = &self.image;
             let mut table = image.file.as_ref().map(|file| image.symbols_in(file)).unwrap_or_default();
-            if let Some(dwarf) = self.dwarf().filter(|dwarf| dwarf.is_separate) {
+            if let Some(dwarf) = self.dwarf_at_hand().filter(|dwarf| dwarf.is_separate) {
                 table.extend(image.symbols_in(dwarf.file()));
             }
             table.extend(self.pdb().map(|pdb| pdb.symbols(self)).unwrap_or_default());
@@ -137,8 +148,9 @@ impl Module {
 
     /// Notes a gap if a file has been overwritten since it was opened.
     pub fn check_seals(&self) {
-        let dwarf = self.dwarf.get().and_then(Option::as_ref);
-        if self.seal.is_broken() || dwarf.is_some_and(|dwarf| dwarf.seal.is_broken()) {
+        let dwarf = self.dwarf.get().and_then(Option::as_ref).map(|dwarf| &dwarf.seal);
+        let pdb = self.pdb.get().and_then(Option::as_ref).map(|pdb| &pdb.seal);
+        if [Some(&self.seal), dwarf, pdb].into_iter().flatten().any(Seal::is_broken) {
             let problem =
                 "it or its debug file was overwritten during the run, so names and lines may be missing or wrong";
             self.gaps.add(GapKind::UnreadableModule, problem, "run again while nothing rebuilds it");

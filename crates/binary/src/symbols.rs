@@ -71,11 +71,14 @@ impl Symbols {
         found.into_iter().zip(is_thunk).filter_map(|(symbol, is_thunk)| (!is_thunk).then_some(symbol)).collect()
     }
 
+    pub fn unsorted_functions(&self) -> impl Iterator<Item = &Symbol<'static>> {
+        self.all.iter().filter(|symbol| symbol.kind == SymbolKind::Function)
+    }
+
     /// In address order, with the best-known of several aliases first.
     pub fn functions(&self) -> &[Symbol<'static>] {
         self.functions.get_or_init(|| {
-            let mut functions: Vec<_> =
-                self.all.iter().filter(|symbol| symbol.kind == SymbolKind::Function).cloned().collect();
+            let mut functions: Vec<_> = self.unsorted_functions().cloned().collect();
             functions.sort_by_key(|symbol| symbol.rva);
             let mut covered = Rva(0);
             for aliases in functions.chunk_by_mut(|a, b| a.rva == b.rva) {

@@ -68,6 +68,10 @@ const SOURCE_FOLDERS: &[&str] = &[
 const GLIBC_FOLDERS: &[&str] = &[
     "argp",
     "assert",
+    "catgets",
+    "gshadow",
+    "shadow",
+    "sysvipc",
     "bits",
     "csu",
     "ctype",

@@ -8,12 +8,8 @@ use rustc_hash::FxHashSet;
 use super::{Reader, Sections};
 use crate::gaps::Gaps;
 use crate::image::Layout;
-use crate::line_table::Wanted;
-use crate::ranges::RangeMap;
+use crate::line_table::{Lines, Wanted};
 use crate::{LineRow, paths};
-
-/// The rows of each run of code that the linker kept. Places count in the unit's files.
-pub type Lines = RangeMap<Vec<LineRow>>;
 
 pub fn read(unit: UnitRef<Reader>, layout: &Layout) -> gimli::Result<Lines> {
     let Some(program) = unit.line_program.clone() else { return Ok(Lines::default()) };

@@ -21,7 +21,7 @@ use self::units::{Unit, Units};
 use crate::SourceFrame;
 use crate::contents::Seal;
 use crate::image::ObjectFile;
-use crate::line_table::{UnitTable, Wanted};
+use crate::line_table::{UnitTable, Wanted, place_at};
 use crate::module::Module;
 use crate::ranges::RangeMap;
 
@@ -139,7 +139,7 @@ impl<'a> Context<'a> {
 
     fn frames(&self, unit: &'a Unit, rva: Rva) -> Option<Vec<SourceFrame>> {
         let (_, rows) = unit.lines(self.module).at(rva)?;
-        let mut place = rows[..rows.partition_point(|row| row.rva <= rva)].last().and_then(|row| row.place);
+        let mut place = place_at(rows, rva);
         let mut frames = Vec::new();
         let mut push = |function, function_start, place: Option<(u32, u32)>, is_inlined| {
             let file = place.and_then(|(file, _)| lines::path(unit.get(), file));

@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use gimli::{DebugInfoOffset, Reader as _, Section};
 
 use super::entries::Entries;
-use super::lines::{self, Lines};
-use super::{REBUILD, Reader};
+use super::{REBUILD, Reader, lines};
 use crate::gaps::Gaps;
 use crate::image::Layout;
+use crate::line_table::Lines;
 use crate::module::Module;
 use crate::ranges::RangeMap;
 

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use object::Object;
 
-use super::{Finder, GIVE_THE_RIGHT_ONE, OTHER_BUILD, Origin, Refusals};
-use crate::contents::Contents;
+use super::{Finder, GIVE_THE_RIGHT_ONE, OTHER_BUILD, Origin, Reach, Refusals};
 use crate::dwarf::Dwarf;
 use crate::gaps::Gaps;
 use crate::image::{self, Image, ObjectFile};
@@ -20,14 +19,14 @@ struct Proof<'a> {
     checksum: Option<u32>,
 }
 
-pub fn has_dwarf(file: &object::File) -> bool {
+fn has_dwarf(file: &object::File) -> bool {
     file.section_by_name(".debug_info").is_some()
 }
 
 impl Finder {
-    pub fn dwarf(&self, image: &Image, origin: &Origin, gaps: &Gaps) -> Option<Dwarf> {
+    pub fn dwarf(&self, image: &Image, origin: &Origin, reach: Reach, gaps: &Gaps) -> Option<Dwarf> {
         let own = image.file.as_ref()?;
-        let separate = if has_dwarf(own) { None } else { self.debug_file(image, own, origin, gaps) };
+        let separate = if has_dwarf(own) { None } else { self.debug_file(image, own, origin, reach, gaps) };
         let is_separate = separate.is_some();
         let has_own = has_dwarf(own) || own.section_by_name(".debug_frame").is_some();
         let (path, data) = separate.or_else(|| has_own.then(|| (origin.path.clone(), image.data)))?;
@@ -41,6 +40,7 @@ impl Finder {
         image: &Image,
         own: &ObjectFile,
         origin: &Origin,
+        reach: Reach,
         gaps: &Gaps,
     ) -> Option<(PathBuf, &'static [u8])> {
         let id = image::recorded_id(own);
@@ -62,7 +62,7 @@ impl Finder {
         let mut refusals = Refusals::default();
         places.extend(guesses);
         places.retain(|place| !origin.views(&origin.path).contains(place));
-        let found = self.first_proven(places, proof, &mut refusals);
+        let found = self.first_proven(places, proof, reach, &mut refusals);
         if found.is_none() {
             refusals.report(gaps);
         }
@@ -79,7 +79,12 @@ impl Finder {
             [path, &real].iter().flat_map(|path| origin.views(&path.with_file_name("").join(&*name))).collect();
         places.extend(self.by_build_id(&id, origin));
         places.extend(self.folders_for(origin).iter().map(|folder| folder.join(paths::file_name(&name))));
-        let found = self.first_proven(places, Proof { build_id: Some(&id), checksum: None }, &mut Refusals::default());
+        let found = self.first_proven(
+            places,
+            Proof { build_id: Some(&id), checksum: None },
+            Reach::Servers,
+            &mut Refusals::default(),
+        );
         if found.is_none() {
             let problem = format!(
                 "{name}, which holds part of its DWARF, is missing or from another build, so some names and lines are unknown"
@@ -106,10 +111,11 @@ impl Finder {
         &self,
         places: Vec<PathBuf>,
         proof: Proof,
+        reach: Reach,
         refusals: &mut Refusals,
     ) -> Option<(PathBuf, &'static [u8])> {
         let check = |path: PathBuf, refusals: &mut Refusals| {
-            let contents = Contents::open(&path).ok()?;
+            let contents = refusals.open(&path)?;
             match proof.check(&contents) {
                 Ok(is_useful) => is_useful.then(|| (path, contents.keep())),
                 Err(problem) => {
@@ -119,7 +125,7 @@ impl Finder {
             }
         };
         places.into_iter().find_map(|path| check(path, refusals)).or_else(|| {
-            let request = debuginfod_request(proof.build_id?);
+            let request = debuginfod_request(proof.build_id.filter(|_| reach == Reach::Servers)?);
             self.debuginfod_servers.iter().find_map(|server| check(server.fetch(&request, refusals)?, refusals))
         })
     }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::recorded::Recorded;
 use self::servers::Server;
+use crate::contents::Contents;
 use crate::gaps::Gaps;
 
 /// Where to look for debug files, beyond the usual places.
@@ -48,6 +49,13 @@ impl Origin {
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
+}
+
+/// How far a search may go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Folders,
+    Servers,
 }
 
 /// A [`SymbolSearch`] taken apart.
@@ -97,6 +105,18 @@ impl Finder {
 struct Refusals(Vec<(String, &'static str)>);
 
 impl Refusals {
+    /// A file that is not there needs no explaining.
+    fn open(&mut self, path: &Path) -> Option<Contents> {
+        let contents = Contents::open(path);
+        contents
+            .inspect_err(|error| {
+                if path.is_file() {
+                    self.add(path, &error.to_string(), "make it readable")
+                }
+            })
+            .ok()
+    }
+
     fn add(&mut self, path: &Path, problem: &str, remedy: &'static str) {
         self.0.push((format!("{} was not used: {problem}", path.display()), remedy));
     }

@@ -1,8 +1,11 @@
 //! Compiles every kind of unwind data into one table of rows.
 
+mod calls;
 mod cfi;
+mod frame;
 mod infer;
 mod pdata;
+mod trace;
 
 use std::ops::Range;
 

@@ -1,21 +1,34 @@
 //! Unites what each compilation unit says into one [`LineTable`].
 
-use rayon::prelude::*;
+mod rows;
+
 use rustc_hash::FxHashMap;
 use tapline_core::{GapKind, Rva};
 
+pub use self::rows::{Lines, deal_out, name_by_symbol, place_at};
 use crate::module::Module;
-use crate::{Function, LineRow, LineTable, exceptions, names, paths};
+use crate::{Function, LineTable, exceptions, names, paths};
 
 pub type Wanted<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
 /// The functions of one unit. Their rows count in its own `files`, and have places in unwanted files too.
-#[derive(Default)]
 pub struct UnitTable {
-    pub files: Vec<String>,
-    pub functions: Vec<Function>,
+    files: Vec<String>,
+    functions: Vec<Function>,
     /// Entries at which the linker is known to have put other functions as well.
-    pub folded: Vec<Rva>,
+    folded: Vec<Rva>,
+}
+
+impl UnitTable {
+    pub fn new(files: Vec<String>, mut functions: Vec<Function>, folded: Vec<Rva>) -> UnitTable {
+        functions.retain(|function| function.ranges.iter().any(|range| range.contains(&function.entry)));
+        for function in &mut functions {
+            function.is_artificial |= names::is_artificial(&function.name);
+            function.ranges.sort_by_key(|range| range.start);
+            function.rows.sort_by_key(|row| row.rva);
+        }
+        UnitTable { files, functions, folded }
+    }
 }
 
 /// A function with its places in the files of the whole table.
@@ -63,7 +76,7 @@ pub fn build(module: &Module, wanted: Wanted) -> LineTable {
     let mut functions = without_duplicates(module, candidates);
     if !functions.is_empty() {
         let pads = exceptions::landing_pads(module, &functions);
-        functions.par_iter_mut().zip(pads).for_each(|(function, pads)| function.landing_pads = pads);
+        functions.iter_mut().zip(pads).for_each(|(function, pads)| function.landing_pads = pads);
     }
     LineTable { files, functions }
 }
@@ -95,16 +108,4 @@ fn without_duplicates(module: &Module, mut candidates: Vec<Candidate>) -> Vec<Fu
         );
     }
     functions
-}
-
-/// Brings a function into the shape that [`Function`] promises.
-pub fn finish(function: &mut Function) {
-    function.is_artificial |= names::is_artificial(&function.name);
-    function.ranges.sort_by_key(|range| range.start);
-    function.rows.sort_by_key(|row| row.rva);
-    for range in &function.ranges {
-        if let Err(position) = function.rows.binary_search_by_key(&range.start, |row| row.rva) {
-            function.rows.insert(position, LineRow { rva: range.start, place: None, is_statement: false });
-        }
-    }
 }

@@ -1,0 +1,105 @@
+//! Joins an object file's functions, lines and inlined calls into frames and line tables.
+
+use tapline_core::Rva;
+
+use super::inlines::{self, Run};
+use super::object::{Object, Procedure};
+use super::{Pdb, lines};
+use crate::line_table::{self, UnitTable, Wanted, place_at};
+use crate::module::Module;
+use crate::ranges::RangeMap;
+use crate::{Function, LineRow, SourceFrame, names};
+
+pub fn frames(pdb: &Pdb, module: &Module, object: &Object, procedure: &Procedure, rva: Rva) -> Vec<SourceFrame> {
+    let sources = object.sources(pdb, &module.gaps);
+    let frame = |name: Option<&str>, place: Option<(u32, u32)>, is_inlined| SourceFrame {
+        function: name.map(names::in_common_style),
+        function_start: Some(procedure.entry()),
+        file: place.map(|(file, _)| sources.files[file as usize].clone()),
+        line: place.map(|(_, line)| line),
+        is_inlined,
+    };
+    let mut frames =
+        vec![frame(Some(procedure.name), sources.lines.at(rva).and_then(|(_, rows)| place_at(rows, rva)), false)];
+    let mut depth = 0;
+    for run in inlines::runs(procedure, sources) {
+        if run.range.contains(&rva) && run.site.depth >= depth {
+            frames.push(frame(pdb.inlinee_name(run.site.inlinee).as_deref(), run.place, true));
+            depth = run.site.depth + 1;
+        }
+    }
+    frames.reverse();
+    frames
+}
+
+pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Option<UnitTable> {
+    if lines::files(pdb, object.line_data).is_some_and(|files| !files.iter().any(|(_, path)| wanted(path))) {
+        return None;
+    }
+    let sources = object.read_sources(pdb, &module.gaps);
+    let mut functions: Vec<_> = object
+        .procedures
+        .iter()
+        .map(|procedure| Function { entry: procedure.entry(), ..Function::default() })
+        .collect();
+    let undescribed = line_table::deal_out(module, &sources.lines, &object.by_address, &mut functions);
+    let mut folded = Vec::new();
+    for (function, procedure) in functions.iter_mut().zip(&object.procedures) {
+        let publics = pdb.publics();
+        let publics = &publics[publics.partition_point(|&(rva, _)| rva < function.entry)..];
+        let publics: Vec<_> =
+            publics.iter().take_while(|&&(rva, _)| rva == function.entry).map(|&(_, name)| name).collect();
+        function.name = match publics[..] {
+            [name, ..] if names::is_mangled(name) && (publics.len() == 1 || !differ(&publics)) => {
+                names::full_name(name)
+            }
+            _ => names::in_common_style(procedure.name),
+        };
+        function.is_artificial = names::is_artificial(procedure.name);
+        function.is_optimized = procedure.is_optimized;
+        // Of a function that LLD folds away, only its public name is left.
+        if publics.len() > 1 && !function.is_artificial && differ(&publics) {
+            folded.push(function.entry);
+        }
+        add_inlined_rows(function, inlines::runs(procedure, &sources));
+    }
+    functions.extend(undescribed);
+    Some(UnitTable::new(sources.files, functions, folded))
+}
+
+/// Whether the names are those of different functions in the source, and not of one's variants or instances.
+fn differ(linker_names: &[&str]) -> bool {
+    let mut names = linker_names.iter().map(|name| names::without_template_arguments(&names::short_name(name)));
+    let first = names.next();
+    names.any(|name| Some(name) != first)
+}
+
+/// Gives inlined code its own lines, as DWARF does.
+fn add_inlined_rows(function: &mut Function, runs: Vec<Run>) {
+    function.rows.sort_by_key(|row| row.rva);
+    let mut bounds: Vec<_> = runs.iter().flat_map(|run| [run.range.start, run.range.end]).collect();
+    bounds.extend(function.rows.iter().map(|row| row.rva));
+    bounds.retain(|rva| function.ranges.iter().any(|range| range.contains(rva)));
+    bounds.sort_unstable();
+    bounds.dedup();
+
+    let runs: RangeMap<_> = runs.into_iter().map(|run| (run.range, (run.site.depth, run.place))).collect();
+    let mut added = Vec::new();
+    for rva in bounds {
+        let mut here: Vec<_> = runs.all_at(rva).collect();
+        here.sort_by_key(|(_, (depth, _))| *depth);
+        let starting = here.iter().filter(|(range, _)| range.start == rva);
+        added.extend(starting.map(|&&(_, (_, place))| LineRow { rva, place, is_statement: true }));
+        // The line that owns the code from here on may have started earlier.
+        match here.last() {
+            Some((range, (_, place))) if range.start < rva => {
+                added.push(LineRow { rva, place: *place, is_statement: false })
+            }
+            None if function.rows.binary_search_by_key(&rva, |row| row.rva).is_err() => {
+                added.push(LineRow { rva, place: place_at(&function.rows, rva), is_statement: false });
+            }
+            _ => {}
+        }
+    }
+    function.rows.extend(added);
+}

@@ -1,0 +1,98 @@
+//! The streams that say which build a PDB belongs to, and where the rest is.
+
+use std::iter;
+
+use tapline_core::Bitness;
+
+use super::msf::Msf;
+use crate::cursor::Cursor;
+use crate::image::PdbLink;
+
+const INFO_STREAM: u16 = 1;
+const DBI_STREAM: u16 = 3;
+const NO_STREAM: u16 = 0xFFFF;
+/// The feature code of `/DEBUG:FASTLINK`.
+const MINIMAL_DEBUG_INFO: &[u8; 4] = b"MINI";
+
+pub struct Header {
+    pub id: String,
+    pub bitness: Bitness,
+    pub is_fastlink: bool,
+    /// Whether a tool rearranged the code after linking, so that every address needs translating.
+    pub is_rearranged: bool,
+    pub names_stream: u16,
+    pub globals_stream: u16,
+    pub sections_stream: u16,
+    pub objects: Vec<ObjectStream>,
+}
+
+/// The stream that holds what one object file brought.
+#[derive(Clone)]
+pub struct ObjectStream {
+    pub name: String,
+    pub index: u16,
+    /// The sizes of its parts: symbols, lines in an obsolete format, and lines.
+    pub sizes: [usize; 3],
+}
+
+impl Header {
+    pub fn parse(msf: &Msf, data: &[u8]) -> Option<Header> {
+        let info = msf.stream(data, INFO_STREAM)?;
+        let mut info = Cursor(&info);
+        let guid = info.skip(12)?.array()?;
+        let names_stream = named_stream(&mut info, b"/names")?;
+
+        let dbi = msf.stream(data, DBI_STREAM)?;
+        let mut dbi = Cursor(&dbi);
+        // The age in the other stream also counts later edits, such as source indexing.
+        let age = dbi.skip(8)?.u32()?;
+        let globals_stream = dbi.skip(8)?.u16()?;
+        dbi.skip(2)?;
+        let [objects, contributions, map, files, servers, _, extras, edits] =
+            [(); 8].map(|()| dbi.u32().unwrap_or(0) as usize);
+        let machine = dbi.skip(2)?.u16()?;
+        let mut objects = dbi.skip(4)?.take(objects)?;
+        let extras = dbi.skip(contributions + map + files + servers + edits)?.take(extras)?;
+        let extra = |index: u32| Cursor::at(extras.0, 2 * index).u16().unwrap_or(NO_STREAM);
+
+        Some(Header {
+            id: PdbLink::id(guid, age),
+            bitness: if machine == 0x14C { Bitness::Bits32 } else { Bitness::Bits64 },
+            is_fastlink: info.0.as_chunks().0.contains(MINIMAL_DEBUG_INFO),
+            is_rearranged: extra(4) != NO_STREAM,
+            names_stream,
+            globals_stream,
+            sections_stream: extra(5),
+            objects: iter::from_fn(|| (!objects.is_empty()).then(|| object(&mut objects)))
+                .take(1 << 20)
+                .collect::<Option<_>>()?,
+        })
+    }
+}
+
+/// Reads past the table of named streams, which is a buffer of names and a hash table of offsets into it.
+fn named_stream(info: &mut Cursor, wanted: &[u8]) -> Option<u16> {
+    let size = info.u32()?;
+    let names = info.take(size as usize)?;
+    let (count, _capacity) = (info.u32()?, info.u32()?);
+    for _bits in ["present", "deleted"] {
+        let words = info.u32()?;
+        info.skip(words as usize * 4)?;
+    }
+    let mut found = NO_STREAM;
+    for _ in 0..count {
+        let (name, stream) = (info.u32()?, info.u32()?);
+        if Cursor::at(names.0, name).string() == Some(wanted) {
+            found = stream.try_into().ok()?;
+        }
+    }
+    Some(found)
+}
+
+fn object(list: &mut Cursor) -> Option<ObjectStream> {
+    let index = list.skip(34)?.u16()?;
+    let sizes = [list.u32()?, list.u32()?, list.u32()?].map(|size| size as usize);
+    let (name, library) = (list.skip(16)?.string()?, list.string()?);
+    list.skip_padding(name.len() + library.len() + 2);
+    Some(ObjectStream { name: String::from_utf8_lossy(name).into_owned(), index, sizes })
+}

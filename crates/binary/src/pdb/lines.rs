@@ -1,0 +1,103 @@
+//! The source files of an object file, and the lines of its code. Inlined code has here the line of the outermost call.
+
+use std::iter;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use tapline_core::Rva;
+
+use super::Pdb;
+use crate::cursor::Cursor;
+use crate::line_table::Lines;
+use crate::{LineRow, paths};
+
+const LINES: u32 = 0xF2;
+const FILES: u32 = 0xF4;
+const INLINEES: u32 = 0xF6;
+/// Lines that only tell a debugger to step over code, or into it.
+const MARKERS: [u32; 3] = [0, 0xFEEFEE, 0xF00F00];
+
+#[derive(Default)]
+pub struct Sources {
+    pub files: Vec<String>,
+    /// Records name a file by its offset in the subsection of files.
+    file_offsets: Vec<u32>,
+    pub lines: Lines,
+    /// The file offset and line at which each inlined function starts.
+    pub inlinees: FxHashMap<u32, (u32, u32)>,
+}
+
+fn subsections(mut data: Cursor<'static>) -> impl Iterator<Item = Option<(u32, Cursor<'static>)>> {
+    let mut next = move || {
+        let (kind, size) = (data.u32()?, data.u32().unwrap_or(u32::MAX) as usize);
+        let body = data.take(size);
+        data.skip_padding(size);
+        Some(body.map(|body| (kind, body)))
+    };
+    iter::from_fn(move || next())
+}
+
+/// Each file's offset and path.
+pub fn files(pdb: &Pdb, data: Cursor<'static>) -> Option<Vec<(u32, String)>> {
+    let names = Cursor::at(pdb.stream(pdb.header.names_stream), 12);
+    let mut files = Vec::new();
+    for subsection in subsections(data) {
+        let (FILES, mut list) = subsection? else { continue };
+        let size = list.0.len();
+        while !list.is_empty() {
+            let offset = (size - list.0.len()) as u32;
+            let name = Cursor::at(names.0, list.u32()?).string()?;
+            let checksum_size = usize::from(list.u8()?);
+            list.skip(1 + checksum_size)?.skip_padding(checksum_size + 2);
+            files.push((offset, paths::join(&[&String::from_utf8_lossy(name)])));
+        }
+    }
+    Some(files)
+}
+
+impl Sources {
+    pub fn read(pdb: &Pdb, data: Cursor<'static>) -> Option<Sources> {
+        let (file_offsets, files) = files(pdb, data)?.into_iter().unzip();
+        let mut sources = Sources { files, file_offsets, ..Sources::default() };
+        let mut sequences = Vec::new();
+        for subsection in subsections(data) {
+            match subsection? {
+                (LINES, body) => sequences.extend(sources.sequence(pdb, body)?),
+                (INLINEES, mut list) => {
+                    let has_more_files = list.u32()? == 1;
+                    while !list.is_empty() {
+                        sources.inlinees.insert(list.u32()?, (list.u32()?, list.u32()?));
+                        let more = if has_more_files { list.u32()? } else { 0 };
+                        list.skip(more as usize * 4)?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        sources.lines = sequences.into_iter().collect();
+        Some(sources)
+    }
+
+    pub fn place(&self, file_offset: u32, line: u32) -> Option<(u32, u32)> {
+        let file = self.file_offsets.binary_search(&file_offset).ok()?;
+        (!MARKERS.contains(&line)).then_some((file as u32, line))
+    }
+
+    /// The inner `None` is for code that the linker discarded.
+    fn sequence(&self, pdb: &Pdb, mut body: Cursor) -> Option<Option<(Range<Rva>, Vec<LineRow>)>> {
+        let Some(range) = pdb.code(body.u32()?, body.u16()?, body.skip(2)?.u32()?) else { return Some(None) };
+        let mut rows = Vec::new();
+        while !body.is_empty() {
+            let (file, count, size) = (body.u32()?, body.u32()?, body.u32()?);
+            let mut block = body.take((size as usize).checked_sub(12)?)?;
+            for _ in 0..count {
+                let (rva, line) = (range.start + block.u32()?, block.u32()? & 0xFF_FFFF);
+                // Clang never sets the bit that marks a statement.
+                rows.push(LineRow { rva, place: self.place(file, line), is_statement: true });
+            }
+        }
+        rows.retain(|row| range.contains(&row.rva));
+        rows.sort_by_key(|row| row.rva);
+        Some(Some((range, rows)))
+    }
+}

@@ -1,0 +1,148 @@
+//! What one object file brought to a PDB: its functions, and the calls inlined into them.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use tapline_core::Rva;
+
+use super::header::ObjectStream;
+use super::lines::Sources;
+use super::{Pdb, record};
+use crate::cursor::Cursor;
+use crate::gaps::Gaps;
+use crate::ranges::RangeMap;
+
+const S_FRAMEPROC: u16 = 0x1012;
+const S_LPROC32: u16 = 0x110F;
+const S_GPROC32: u16 = 0x1110;
+const S_SEPCODE: u16 = 0x1132;
+const S_COMPILE3: u16 = 0x113C;
+const S_LPROC32_ID: u16 = 0x1146;
+const S_GPROC32_ID: u16 = 0x1147;
+const S_INLINESITE: u16 = 0x114D;
+const S_INLINESITE_END: u16 = 0x114E;
+const S_INLINESITE2: u16 = 0x115D;
+
+const HAS_OPTIMIZED_DEBUG_INFO: u8 = 0x80;
+const IS_OPTIMIZED_FOR_SPEED: u32 = 1 << 20;
+
+#[derive(Default)]
+pub struct Object {
+    name: String,
+    pub procedures: Vec<Procedure>,
+    /// Indices into `procedures`.
+    pub by_address: RangeMap<usize>,
+    /// The subsections with files and lines.
+    pub line_data: Cursor<'static>,
+    sources: OnceLock<Sources>,
+}
+
+pub struct Procedure {
+    /// Qualified, and not mangled.
+    pub name: &'static str,
+    /// The main part, and then those that the optimizer moved away.
+    pub ranges: Vec<Range<Rva>>,
+    pub is_optimized: bool,
+    /// Outer calls come before those inside them.
+    pub inlined: Vec<InlineSite>,
+}
+
+pub struct InlineSite {
+    /// The function's index in the stream of ids.
+    pub inlinee: u32,
+    pub depth: u32,
+    pub annotations: Cursor<'static>,
+}
+
+impl Procedure {
+    pub fn entry(&self) -> Rva {
+        self.ranges[0].start
+    }
+}
+
+impl Object {
+    pub fn read(pdb: &Pdb, stream: &ObjectStream, gaps: &Gaps) -> Object {
+        let mut object = Object { name: stream.name.clone(), ..Object::default() };
+        if stream.sizes != [0; 3] && object.fill(pdb, stream).is_none() {
+            object.refuse(pdb, gaps);
+        }
+        let ranges = object.procedures.iter().enumerate();
+        object.by_address =
+            ranges.flat_map(|(index, found)| found.ranges.iter().map(move |range| (range.clone(), index))).collect();
+        object
+    }
+
+    pub fn sources(&self, pdb: &Pdb, gaps: &Gaps) -> &Sources {
+        self.sources.get_or_init(|| self.read_sources(pdb, gaps))
+    }
+
+    /// For callers that need them only once.
+    pub fn read_sources(&self, pdb: &Pdb, gaps: &Gaps) -> Sources {
+        Sources::read(pdb, self.line_data).unwrap_or_else(|| {
+            self.refuse(pdb, gaps);
+            Sources::default()
+        })
+    }
+
+    fn refuse(&self, pdb: &Pdb, gaps: &Gaps) {
+        let problem =
+            format!("the part of {} for {} is corrupt, so its lines may be missing", pdb.path.display(), self.name);
+        gaps.refuse(problem, "delete the PDB and link again");
+    }
+
+    fn fill(&mut self, pdb: &Pdb, stream: &ObjectStream) -> Option<()> {
+        let [symbols, obsolete, lines] = stream.sizes;
+        let mut data = Cursor(pdb.stream(stream.index));
+        let mut symbols = data.take(symbols)?;
+        self.line_data = data.skip(obsolete)?.take(lines)?;
+        let _signature = symbols.u32();
+
+        let mut is_by_microsoft = false;
+        // `None` inside a function that the linker discarded.
+        let mut current: Option<usize> = None;
+        let mut depth = 0;
+        while !symbols.is_empty() {
+            let (kind, mut fields) = record(&mut symbols)?;
+            match kind {
+                S_COMPILE3 => is_by_microsoft = fields.skip(22)?.string()?.starts_with(b"Microsoft"),
+                S_GPROC32 | S_LPROC32 | S_GPROC32_ID | S_LPROC32_ID => {
+                    let size = fields.skip(12)?.u32()?;
+                    let range = pdb.code(fields.skip(12)?.u32()?, fields.u16()?, size);
+                    // Each compiler sets one of the two flags even without optimization.
+                    let is_optimized = fields.u8()? & HAS_OPTIMIZED_DEBUG_INFO != 0 && is_by_microsoft;
+                    let name = fields.str().unwrap_or("?");
+                    (current, depth) = (range.is_some().then_some(self.procedures.len()), 0);
+                    self.procedures.extend(range.map(|range| Procedure {
+                        name,
+                        ranges: vec![range],
+                        is_optimized,
+                        inlined: Vec::new(),
+                    }));
+                }
+                S_FRAMEPROC if !is_by_microsoft && let Some(current) = current => {
+                    self.procedures[current].is_optimized = fields.skip(22)?.u32()? & IS_OPTIMIZED_FOR_SPEED != 0;
+                }
+                S_SEPCODE => {
+                    let size = fields.skip(8)?.u32()?;
+                    let (offset, parent_offset) = (fields.skip(4)?.u32()?, fields.u32()?);
+                    let (range, parent) =
+                        (pdb.code(offset, fields.u16()?, size), pdb.rva(parent_offset, fields.u16()?));
+                    let is_parent =
+                        |procedure: &&mut Procedure| parent.is_some_and(|parent| procedure.ranges[0].contains(&parent));
+                    if let Some(procedure) = self.procedures.iter_mut().rev().find(is_parent) {
+                        procedure.ranges.extend(range);
+                    }
+                }
+                S_INLINESITE | S_INLINESITE2 if let Some(current) = current => {
+                    let inlinee = fields.skip(8)?.u32()?;
+                    fields.skip(if kind == S_INLINESITE2 { 4 } else { 0 })?;
+                    self.procedures[current].inlined.push(InlineSite { inlinee, depth, annotations: fields });
+                    depth += 1;
+                }
+                S_INLINESITE_END => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,79 @@
+//! The streams of types and of ids, as far as they name inlined functions.
+
+use std::iter;
+
+use super::{Pdb, record};
+use crate::cursor::Cursor;
+
+const TYPES_STREAM: u16 = 2;
+const IDS_STREAM: u16 = 4;
+
+const LF_CLASS: u16 = 0x1504;
+const LF_STRUCTURE: u16 = 0x1505;
+const LF_UNION: u16 = 0x1506;
+const LF_FUNC_ID: u16 = 0x1601;
+const LF_MFUNC_ID: u16 = 0x1602;
+const LF_STRING_ID: u16 = 0x1605;
+const LF_CLASS2: u16 = 0x1608;
+const LF_STRUCTURE2: u16 = 0x1609;
+
+#[derive(Default)]
+pub struct Records {
+    stream: &'static [u8],
+    first_index: u32,
+    offsets: Vec<u32>,
+}
+
+impl Records {
+    fn new(stream: &'static [u8]) -> Option<Records> {
+        let mut header = Cursor::at(stream, 4);
+        let (mut rest, first_index) = (Cursor::at(stream, header.u32()?), header.u32()?);
+        let offsets = iter::from_fn(|| {
+            let offset = (stream.len() - rest.0.len()) as u32;
+            record(&mut rest).map(|_| offset)
+        });
+        Some(Records { stream, first_index, offsets: offsets.collect() })
+    }
+
+    fn get(&self, index: u32) -> Option<(u16, Cursor<'static>)> {
+        record(&mut Cursor::at(self.stream, *self.offsets.get(index.checked_sub(self.first_index)? as usize)?))
+    }
+}
+
+impl Pdb {
+    /// With its namespace or class.
+    pub(super) fn inlinee_name(&self, index: u32) -> Option<String> {
+        let ids = self.ids.get_or_init(|| Records::new(self.stream(IDS_STREAM)).unwrap_or_default());
+        let (kind, mut fields) = ids.get(index)?;
+        let (scope, name) = (fields.u32()?, fields.skip(4)?.str()?);
+        let scope = match kind {
+            LF_FUNC_ID => ids
+                .get(scope)
+                .filter(|(kind, _)| *kind == LF_STRING_ID)
+                .and_then(|(_, mut fields)| fields.skip(4)?.str()),
+            LF_MFUNC_ID => self.class_name(scope),
+            _ => return None,
+        };
+        Some(scope.map_or_else(|| name.to_owned(), |scope| format!("{scope}::{name}")))
+    }
+
+    fn class_name(&self, index: u32) -> Option<&'static str> {
+        let types = self.types.get_or_init(|| Records::new(self.stream(TYPES_STREAM)).unwrap_or_default());
+        let (kind, mut fields) = types.get(index)?;
+        fields.skip(match kind {
+            LF_CLASS | LF_STRUCTURE => 16,
+            LF_CLASS2 | LF_STRUCTURE2 => 18,
+            LF_UNION => 8,
+            _ => return None,
+        })?;
+        // The size of the class is a small number, or a code for the width of one that follows.
+        let width = match fields.u16()? {
+            ..0x8000 => 0,
+            0x8000 => 1,
+            0x8001 | 0x8002 => 2,
+            0x8003 | 0x8004 => 4,
+            _ => 8,
+        };
+        fields.skip(width)?.str()
+    }
+}
