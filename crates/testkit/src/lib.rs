@@ -38,7 +38,7 @@ pub use run::{Run, Running};
 pub use scratch::Scratch;
 pub use system::System;
 pub use toolchain::Toolchain;
-pub use upstream::Upstream;
+pub use upstream::{Upstream, package_dir};
 
 pub mod prelude {
     pub use crate::Kind::{Indirect, Lost, Possible, Reachable};

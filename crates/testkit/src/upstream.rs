@@ -60,7 +60,8 @@ impl Upstream {
     }
 }
 
-fn package_dir(name: &str) -> &'static Path {
+/// Where cargo unpacked a dependency.
+pub fn package_dir(name: &str) -> &'static Path {
     static METADATA: LazyLock<Value> = LazyLock::new(|| {
         let json = must(workspace::cargo().args(["metadata", "--format-version", "1"]).read());
         serde_json::from_str(&json).expect("cargo prints JSON")

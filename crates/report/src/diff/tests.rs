@@ -1,1 +1,107 @@
-//! Tests.
+use super::*;
+use crate::model::*;
+use crate::samples::*;
+use crate::text::tests::plain;
+
+fn held(number: u32, stacks: &[(&str, u64)]) -> Report {
+    snapshot(number, stacks.iter().map(|&(name, bytes)| site(name, Kind::Reachable, bytes)).collect())
+}
+
+fn ranking(diff: &Diff) -> Vec<(&str, i128, bool)> {
+    diff.leaks.as_ref().unwrap().stacks.iter().map(|growth| (&*growth.stack_id, growth.bytes, growth.steady)).collect()
+}
+
+#[test]
+fn steady_growth_is_told_from_warming_up_and_from_noise() {
+    for leak in [
+        &[1, 2, 3][..],
+        &[0, 0, 5, 9],
+        &[10, 20, 30, 30],
+        &[9, 5, 12, 8, 15, 11, 18, 14],
+        &[1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4],
+    ] {
+        assert!(is_steady(leak), "{leak:?}");
+    }
+    for other in
+        [&[1, 2][..], &[1, 9, 9], &[0, 0, 9], &[3, 2, 1], &[1, 5, 8, 9, 9, 9, 9, 9], &[1, 9, 1, 9, 1, 9, 1, 9], &[4; 6]]
+    {
+        assert!(!is_steady(other), "{other:?}");
+    }
+}
+
+#[test]
+fn stacks_are_ranked_by_growth_in_the_order_of_time() {
+    let diff = Diff::of(vec![
+        held(1, &[("slow", 1), ("same", 50), ("gone", 30)]),
+        held(10, &[("slow", 3), ("same", 50), ("burst", 900)]),
+        held(2, &[("slow", 2), ("same", 50)]),
+    ]);
+    assert_eq!(ranking(&diff), [("burst", 900, false), ("slow", 2, true), ("gone", -30, false)]);
+    let text = plain(&diff.summary(Path::new("/project")));
+    assert!(
+        text.contains("+2 bytes, +0 blocks, growing steadily, still reachable, from malloc\n  > slow at src/app.c:4"),
+        "{text}"
+    );
+    let json: serde_json::Value = serde_json::from_slice(&diff.render(DiffFormat::Json, &Options::default())).unwrap();
+    assert_eq!(json["leaks"]["stacks"][2]["bytes"], -30);
+}
+
+#[test]
+fn a_block_that_changes_kind_has_not_grown() {
+    assert_eq!(ranking(&Diff::of(vec![held(1, &[("f", 8)]), snapshot(2, vec![site("f", Kind::Lost, 8)])])), []);
+}
+
+#[test]
+fn freeing_at_exit_does_not_hide_growth_before_it() {
+    let diff = Diff::of(vec![held(1, &[("f", 1)]), held(2, &[("f", 2)]), held(3, &[("f", 3)]), leaking(vec![])]);
+    assert_eq!(ranking(&diff), [("f", -1, true)]);
+}
+
+#[test]
+fn a_slow_leak_is_shown_below_many_larger_changes() {
+    let bursts = (0..30).map(|n| site(&format!("burst{n}"), Kind::Reachable, 1000));
+    let last = snapshot(3, bursts.chain([site("slow", Kind::Reachable, 3)]).collect());
+    assert!(
+        Diff::of(vec![held(1, &[("slow", 1)]), held(2, &[("slow", 2)]), last])
+            .summary(Path::new("/"))
+            .contains("slow at")
+    );
+}
+
+#[test]
+fn lines_are_gained_and_lost_unless_the_file_was_edited() {
+    let edited =
+        |checksum: &str, hit| CoveredFile { checksum: Some(checksum.into()), ..file("/project/b.c", hit, &[]) };
+    let old = covering(
+        "/app",
+        vec![file("/project/a.c", &[1, 2], &[3, 5, 6]), edited("1", &[1]), file("/project/gone.c", &[7], &[])],
+    );
+    let new = covering("/app", vec![file("/project/a.c", &[1, 3, 5], &[2, 6]), edited("2", &[2, 3])]);
+    let diff = Diff::of(vec![old, new]);
+    let files = &diff.coverage.as_ref().unwrap().files;
+    let changes: Vec<_> =
+        files.iter().map(|file| (&file.path[9..], &file.gained[..], &file.lost[..], file.edited)).collect();
+    assert_eq!(changes, [("a.c", &[3, 5][..], &[2][..], false), ("gone.c", &[], &[7], false), ("b.c", &[], &[], true)]);
+    let text = plain(&diff.summary(Path::new("/project")));
+    assert!(text.contains("gained 2 lines from a.c:3: 3-5\n") && text.contains("b.c: was edited"), "{text}");
+}
+
+#[test]
+fn what_cannot_be_compared_is_a_gap() {
+    assert_eq!(Diff::of(vec![leaking(vec![]), covering("/app", vec![])]).gaps.len(), 2);
+    let built = |build_id: &str| {
+        let mut report = leaking(vec![]);
+        let module = LeakModule {
+            run: 0,
+            pid: tapline_core::Pid(7),
+            path: "/app".into(),
+            build_id: build_id.into(),
+            base: 0,
+            size: 1,
+        };
+        report.leaks.as_mut().unwrap().modules.push(module);
+        report
+    };
+    assert_eq!(Diff::of(vec![built("a"), built("a")]).gaps, []);
+    assert!(Diff::of(vec![built("a"), built("b")]).gaps[0].problem.contains("rebuilt"));
+}

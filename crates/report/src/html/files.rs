@@ -87,10 +87,11 @@ impl Trouble {
     fn gap(self, path: &str) -> Gap {
         let gap = |problem: &str| Gap::new(GapKind::Source, path, problem);
         match self {
-            Trouble::Unreadable(cause) if cause.kind() == ErrorKind::NotFound => gap(
-                "was not found, so its text is not shown",
-            )
-            .with_remedy("run `tapline report` where the sources are, with --map-path FROM=TO if they have moved"),
+            Trouble::Unreadable(cause) if cause.kind() == ErrorKind::NotFound => {
+                gap("was not found, so its text is not shown").with_remedy(
+                    "run `tapline report` where the sources are, with --substitute-path FROM=TO if they have moved",
+                )
+            }
             Trouble::Unreadable(cause) => gap(&format!("could not be read ({cause}), so its text is not shown")),
             Trouble::Changed => gap("has changed since the run, so its marks may be on the wrong lines")
                 .with_remedy("restore it, or repeat the run"),

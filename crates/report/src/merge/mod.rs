@@ -1,6 +1,8 @@
 //! Many results become one, whatever their order and grouping, and however often one of them is given.
 
 mod coverage;
+#[cfg(test)]
+mod laws;
 mod mapping;
 mod runs;
 #[cfg(test)]

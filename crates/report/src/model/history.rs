@@ -49,9 +49,8 @@ impl Instant {
 }
 
 impl History {
-    /// Whether there is too little to show a change over time.
     pub fn is_empty(&self) -> bool {
-        self.moments.len() < 2
+        self.moments.is_empty()
     }
 
     /// Adds a snapshot, or the final result, of a run in progress.

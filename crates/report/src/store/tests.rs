@@ -1,1 +1,169 @@
-//! Tests.
+use std::fs;
+use std::path::Path;
+
+use tempfile::tempdir;
+
+use crate::model::{Kind, Report};
+use crate::samples::*;
+use crate::{Export, Options, Output, load, save};
+
+/// As the first release wrote it. It must load for ever, so it is never regenerated.
+const FORMAT_1: &str = include_str!("format-1.json");
+
+fn load_bytes(bytes: impl AsRef<[u8]>) -> Result<Report, String> {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("given.json"), bytes).unwrap();
+    load(&folder.path().join("given.json")).map_err(|error| error.to_string())
+}
+
+#[track_caller]
+fn assert_refused(bytes: impl AsRef<[u8]>, reason: &str) {
+    let message = load_bytes(bytes).unwrap_err();
+    assert!(message.contains("given.json") && message.contains(reason), "{message}");
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let mut names: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    names.retain(|name| name != ".tapline-files");
+    names.sort();
+    names
+}
+
+#[test]
+fn every_field_of_format_1_is_read_and_written_back() {
+    let written = serde_json::to_value(load_bytes(FORMAT_1).unwrap()).unwrap();
+    assert_holds(&written, &serde_json::from_str(FORMAT_1).unwrap());
+}
+
+/// Later versions may add fields.
+fn assert_holds(written: &serde_json::Value, original: &serde_json::Value) {
+    use serde_json::Value::{Array, Object};
+    match original {
+        Object(fields) => fields.iter().for_each(|(name, field)| assert_holds(written.get(name).expect(name), field)),
+        Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_holds(&written[at], item)),
+        _ => assert_eq!(written, original),
+    }
+}
+
+#[test]
+fn a_result_that_an_editor_saved_again_still_opens() {
+    let clean = load_bytes(FORMAT_1);
+    let windows = format!("\u{feff}\r\n{}", FORMAT_1.replace('\n', "\r\n"));
+    assert_eq!(load_bytes(&windows), clean);
+    assert_eq!(load_bytes(windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), clean);
+    assert_eq!(load_bytes(windows.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()), clean);
+}
+
+#[test]
+fn the_required_fields_are_enough() {
+    let site =
+        |line| format!(r#"{{"pid":1,"kind":"lost","family":"crt","blocks":1,"bytes":8,"frames":[{{"line":{line}}}]}}"#);
+    let report =
+        load_bytes(format!(r#"{{"format":1,"leaks":{{"sites":[{},{}]}},"coverage":{{}}}}"#, site(4), site(5))).unwrap();
+    let sites = &report.leaks.as_ref().unwrap().sites;
+    assert_ne!(sites[0].stack_id, sites[1].stack_id);
+    assert!(crate::summary(&report, Path::new("/")).contains("Leaked 16 bytes in 2 blocks"));
+}
+
+#[test]
+fn bad_files_are_refused_by_name_and_reason() {
+    assert_refused(r#"{"format":2,"leaks":"reshaped"}"#, "has format 2");
+    assert_refused(FORMAT_1.replace(r#""format": 1"#, r#""format": 3"#), "has format 3");
+    for foreign in
+        [r#"{"name":"package"}"#, r#"{"format":"yaml"}"#, r#"{"format":1}"#, "[1]", "TN:\nSF:a.c\n", "\x7fELF\0"]
+    {
+        assert_refused(foreign, "is not a tapline result");
+    }
+    assert_refused(FORMAT_1.replace(r#""lost""#, r#""mislaid""#), "is damaged: unknown variant `mislaid`");
+    assert_refused(FORMAT_1.replace(r#""run": 0"#, r#""run": 5"#), "refers to run 5");
+    assert_refused(FORMAT_1.replace(r#""missed": [23]"#, r#""missed": [12]"#), "both hit and missed");
+    assert_refused(format!(r#"{{"format":1,"gaps":{}"#, "[".repeat(100_000)), "given.json");
+    assert_refused(
+        FORMAT_1.replacen(r#""frames": ["#, &format!(r#""frames": [{}"#, "{},".repeat(10_000)), 1),
+        "10000 frames",
+    );
+}
+
+#[test]
+fn a_result_cut_at_any_byte_is_called_cut_short() {
+    let whole = FORMAT_1.trim_end().as_bytes();
+    (0..whole.len()).step_by(7).for_each(|length| assert_refused(&whole[..length], "is cut short"));
+}
+
+#[cfg(unix)]
+#[test]
+fn endless_and_huge_files_are_refused_without_being_read() {
+    assert!(load(Path::new("/dev/zero")).unwrap_err().to_string().contains("is not a tapline result"));
+    let huge = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&huge, "{").unwrap();
+    huge.as_file().set_len(3 << 30).unwrap();
+    assert!(load(huge.path()).unwrap_err().to_string().contains("limit of 2 GiB"));
+}
+
+#[test]
+fn a_new_run_replaces_only_what_tapline_wrote() {
+    let folder = tempdir().unwrap();
+    let folder = folder.path();
+    let folded: Export = "folded".parse().unwrap();
+    let first = Output::open(folder, &[]).unwrap();
+    (1..=4).for_each(|number| _ = first.save(&snapshot(number, vec![])).unwrap());
+    first.export(&folded, &leaking(vec![site("old", Kind::Lost, 8)]), &Options::default()).unwrap();
+    fs::write(folder.join("snapshot-3.json"), "edited by the user").unwrap();
+    fs::copy(folder.join("snapshot-2.json"), folder.join("snapshot-kept.json")).unwrap();
+    fs::write(folder.join("lcov.info"), "the user's").unwrap();
+
+    let refusal = Output::open(folder, &["lcov".parse().unwrap()]).err().unwrap().to_string();
+    assert!(refusal.contains("lcov.info is not a file that tapline wrote"), "{refusal}");
+
+    let second = Output::open(folder, std::slice::from_ref(&folded)).unwrap();
+    second.begin_run();
+    assert!(folder.join("snapshot-4.json").exists(), "a run that fails early must cost nothing");
+    second.save(&snapshot(1, vec![])).unwrap();
+    second.save(&leaking(vec![])).unwrap();
+    second.export(&folded, &leaking(vec![]), &Options::default()).unwrap();
+    assert!(second.save(&snapshot(3, vec![])).is_err());
+    let expected =
+        ["lcov.info", "result.json", "snapshot-1.json", "snapshot-3.json", "snapshot-kept.json", "stacks.folded"];
+    assert_eq!(names_in(folder), expected);
+    assert_eq!(fs::read_to_string(folder.join("snapshot-3.json")).unwrap(), "edited by the user");
+    assert_eq!(fs::read_to_string(folder.join("stacks.folded")).unwrap(), "");
+}
+
+#[test]
+fn a_folder_that_lost_its_hidden_files_can_be_used_again() {
+    let folder = tempdir().unwrap();
+    let html: [Export; 1] = ["html".parse().unwrap()];
+    let output = Output::open(folder.path(), &html).unwrap();
+    output.save(&leaking(vec![])).unwrap();
+    output.export(&html[0], &leaking(vec![]), &Options::default()).unwrap();
+    fs::remove_file(folder.path().join(".tapline-files")).unwrap();
+    assert!(Output::open(folder.path(), &html).is_ok());
+}
+
+#[test]
+fn a_place_that_cannot_be_written_is_noticed_on_opening() {
+    let folder = tempdir().unwrap();
+    let file = folder.path().join("file");
+    fs::write(&file, "").unwrap();
+    assert!(Output::open(&file.join("out"), &[]).err().unwrap().to_string().starts_with("cannot write"));
+    for path in [file.join("lcov.info"), folder.path().to_owned()] {
+        let export = format!("lcov:{}", path.display()).parse().unwrap();
+        assert!(Output::open(folder.path(), &[export]).err().unwrap().to_string().starts_with("cannot write"));
+    }
+    assert_eq!(names_in(folder.path()), ["file"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_stay_links_and_snapshots_are_private() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempdir().unwrap();
+    let (link, target) = (folder.path().join("latest.json"), folder.path().join("target.json"));
+    fs::write(&target, "").unwrap();
+    symlink(&target, &link).unwrap();
+    save(&snapshot(1, vec![]), &link).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(load(&target).unwrap(), snapshot(1, vec![]));
+    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o077, 0);
+}

@@ -6,7 +6,7 @@ mod leaks;
 mod page;
 mod stack;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::path::Path;
 

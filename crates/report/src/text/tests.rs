@@ -1,1 +1,108 @@
-//! Tests.
+use tapline_core::{Gap, GapKind, Pid};
+
+use super::*;
+use crate::model::*;
+use crate::samples::*;
+
+/// The summary without its colours.
+pub fn plain(coloured: &str) -> String {
+    let mut pieces = coloured.split('\x1b');
+    pieces.next().into_iter().chain(pieces.map(|piece| piece.split_once('m').unwrap().1)).collect()
+}
+
+fn summarize(report: &Report) -> String {
+    plain(&summary(report, Path::new("/project")))
+}
+
+#[track_caller]
+fn assert_has(text: &str, expected: &str) {
+    assert!(text.contains(expected), "no {expected:?} in\n{text}");
+}
+
+#[test]
+fn a_summary_leads_to_the_users_own_line() {
+    let mut copied = site("copy", Kind::Lost, 1500);
+    copied.frames.splice(0..0, ["inner", "middle", "strdup"].map(system_frame));
+    let mut report = leaking(vec![site("cache", Kind::Reachable, 64), copied]);
+    report.coverage = covering("/project/app", vec![checked_file()]).coverage;
+    report.leaks.as_mut().unwrap().suppressed = vec![Suppressed {
+        run: 0,
+        name: "fonts".into(),
+        source: Some("/project/a.supp:3".into()),
+        blocks: 2,
+        bytes: 9,
+    }];
+    report.gaps =
+        vec![Gap::new(GapKind::NoDebugInfo, "/project/lib.so", "has no lines").with_remedy("build it with -g")];
+    let expected = "\
+1,500 bytes in 1 block lost, from malloc
+    ... 3 system frames, under strdup
+  > copy at src/app.c:4
+    main at src/app.c:9
+
+Leaked 1,500 bytes in 1 block, of 1,200 allocations seen
+  1,500 bytes  1 block  lost
+     64 bytes  1 block  still reachable
+  Suppressed 9 bytes in 2 blocks: fonts (a.supp:3)
+  Allocators left out: virtual (--allocators all tracks them)
+
+Covered 57.1%: 4 of 7 lines in 1 file
+       Lines   Functions    Branches  File
+  4/7  57.1%  1/2  50.0%  2/5  40.0%  src/app.c
+  Branches leave out 3 more ways that could not be measured
+
+1 of 2 allocation sites in your code ran; not checked for leaks:
+  src/app.c:14: malloc never ran
+
+What tapline could not see
+  lib.so: has no lines; build it with -g
+";
+    assert_eq!(summarize(&report), expected);
+    let everything = full(&report, Root("/project".into()));
+    for line in ["    middle in libc.so.6\n", "cache at src/app.c:4", "missed lines: 6, 12-14\n", "branches: 4 (1/2)\n"]
+    {
+        assert_has(&everything, line);
+    }
+}
+
+#[test]
+fn no_leaks_is_claimed_only_when_something_was_checked() {
+    assert_has(&summarize(&leaking(vec![site("cache", Kind::Reachable, 8)])), "No leaks in 1,200 allocations seen");
+    let mut blind = leaking(vec![]);
+    blind.leaks.as_mut().unwrap().processes[0].allocations = 0;
+    let mut strict = leaking(vec![site("cache", Kind::Reachable, 8)]);
+    strict.leaks.as_mut().unwrap().failing_kinds.push(Kind::Reachable);
+    for report in [blind, strict, leaking(vec![site("odd", Kind::Possible, 8)])] {
+        assert!(!summarize(&report).contains("No leaks"));
+    }
+    assert!(!summarize(&covering("/app", vec![file("/a.c", &[], &[])])).contains('%'));
+}
+
+#[test]
+fn a_summary_stays_short_and_says_what_it_left_out() {
+    let sites = (0..300).map(|pid| Site {
+        pid: Pid(pid),
+        frames: vec![frame("deep", 1); 50],
+        ..site("f", Kind::Lost, pid.into())
+    });
+    let mut report = leaking(sites.collect());
+    report.leaks.as_mut().unwrap().processes = (0..300).map(|pid| process(pid, 1)).collect();
+    report.coverage = covering("/app", (0..300).map(|n| file(&format!("/{n}.c"), &[1], &[2])).collect()).coverage;
+    report.gaps = (0..300).map(|n| Gap::new(GapKind::NoDebugInfo, format!("lib{n:03}.so"), "has no lines")).collect();
+    report.gaps.extend((0..300).map(|n| Gap::new(GapKind::RefusedHook, "malloc", format!("reason {n}"))));
+    report.gaps.push(Gap::new(GapKind::TableFull, "process 7", "the only one"));
+    let text = summarize(&report);
+    assert!(text.lines().count() < 95, "{text}");
+    for owned_up in ["295 more stacks", "44 more frames", "292 more processes", "all 300 files", "297 more gaps"] {
+        assert_has(&text, owned_up);
+    }
+    assert_has(&text, "lib000.so, lib001.so and 298 more: has no lines");
+    assert_has(&text, "the only one");
+    assert!(text.starts_with("299 bytes in 1 block lost, from malloc, in process 299"));
+}
+
+#[test]
+fn a_stack_that_is_all_the_systems_is_not_folded_away() {
+    let site = Site { frames: ["zmalloc", "createObject"].map(system_frame).into(), ..site("f", Kind::Reachable, 8) };
+    assert_has(&summarize(&snapshot(1, vec![site])), "    zmalloc in libc.so.6\n    createObject in libc.so.6\n");
+}

@@ -19,6 +19,7 @@ pub const TEST_PACKAGES: &[&str] = &[
     "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server",
     // Oracles, and readers of the reports.
     "valgrind", "gdb", "strace", "lcov", "chromium", "tmux", "python3",
+    "diff-cover", "python3-jsonschema", "protobuf-compiler", "golang-github-google-pprof-dev",
 ];
 
 /// Installs those of `packages` that are missing.
