@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use tapline_report::model::{Family, Kind};
 
-use crate::CustomAllocator;
+use crate::{CustomAllocator, Suppressions};
 
 /// The most frames that a stack can keep, not counting inlined calls.
 pub const MAX_STACK_DEPTH: u32 = 256;
@@ -19,6 +19,7 @@ pub struct Settings {
     /// Blocks of other sizes are still followed by the scan, but not reported.
     pub sizes: RangeInclusive<u64>,
     pub failing_kinds: BTreeSet<Kind>,
+    pub suppressions: Suppressions,
     /// Whether frames get names and lines, or only modules and offsets.
     pub resolve_symbols: bool,
 }
@@ -39,6 +40,7 @@ impl Default for Settings {
             stack_walk: StackWalk::UnwindData,
             sizes: 0..=u64::MAX,
             failing_kinds: [Kind::Lost, Kind::Indirect].into(),
+            suppressions: Suppressions::default(),
             resolve_symbols: true,
         }
     }

@@ -45,6 +45,12 @@ pub trait Process {
     /// Accessible memory, in address order.
     fn regions(&self) -> Result<Vec<Region>>;
 
+    /// The parts of `range` that may hold something other than what was mapped. Reading the rest is slow, and could
+    /// make the system commit it.
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        vec![range]
+    }
+
     /// Pauses the process and describes its threads. At [`Event::Ending`](crate::Event::Ending) these include the
     /// threads that the ending itself killed.
     fn threads(&mut self) -> Result<Vec<ThreadState>>;

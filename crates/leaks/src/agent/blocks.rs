@@ -1,0 +1,99 @@
+//! Reading the blocks and mappings that the agent recorded.
+
+use std::ops::Range;
+
+use tapline_agent::layout::{
+    DIRECTORY_SIZE, LARGE, LARGE_TABLE, Layer, Leaf, LeafKey, MAPPING_BUSY, MAX_MAPPINGS, Mapping, SMALL_GRANULE, Slot,
+};
+use tapline_core::Address;
+use tapline_process::{Process, Result};
+
+use super::{Agent, StackId, field, read_array, read_sparse};
+
+/// A larger freed block has probably been unmapped, and its addresses put to other uses.
+const MAX_FREED: u64 = 128 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub start: Address,
+    pub size: u64,
+    pub stack: StackId,
+    pub layer: Layer,
+}
+
+impl Block {
+    pub fn end(&self) -> Address {
+        self.start + self.size
+    }
+
+    pub fn range(&self) -> Range<Address> {
+        self.start..self.end()
+    }
+}
+
+#[derive(Default)]
+pub struct Blocks {
+    /// In address order, the heap's before the pools' at one address. Sizes lack their upper halves.
+    pub live: Vec<Block>,
+    /// Blocks that have been freed, though others may have taken part of their place.
+    pub freed: Vec<Block>,
+    /// With the pieces of one mapping sharing a number.
+    pub mappings: Vec<(Block, u64)>,
+}
+
+impl Blocks {
+    pub fn read(process: &dyn Process, agent: &Agent) -> Result<Blocks> {
+        let mut leaves: Vec<Leaf> = read_sparse(process, field!(agent, directory), DIRECTORY_SIZE)?;
+        leaves.retain(|leaf| leaf.key != 0 && leaf.slots != 0);
+        leaves.sort_unstable_by_key(|leaf| leaf.key);
+
+        let mut blocks = Blocks::default();
+        for span in leaves.chunk_by(|a, b| LeafKey(a.key).start() == LeafKey(b.key).start()) {
+            let first = blocks.live.len();
+            for leaf in span {
+                blocks.add_leaf(process, LeafKey(leaf.key), Address(leaf.slots))?;
+            }
+            blocks.live[first..].sort_by_key(|block| block.start);
+        }
+
+        let count = MAX_MAPPINGS.min(agent.totals(process)?.mapping_count as usize);
+        for mapping in read_array::<Mapping>(process, field!(agent, run.mappings), count)? {
+            let stack = StackId((mapping.stack & !MAPPING_BUSY) as u32);
+            if stack.0 != 0 && mapping.start < mapping.end {
+                let (start, size) = (Address(mapping.start), mapping.end - mapping.start);
+                blocks.mappings.push((Block { start, size, stack, layer: Layer::Heap }, mapping.sequence));
+            }
+        }
+        blocks.mappings.sort_unstable_by_key(|(block, _)| block.start);
+        Ok(blocks)
+    }
+
+    fn add_leaf(&mut self, process: &dyn Process, key: LeafKey, slots: Address) -> Result<()> {
+        let start = Address(key.start());
+        for part in process.touched(slots..slots + key.bytes()) {
+            let (skipped, bytes) = (part.start - slots, (part.end - part.start) as usize);
+            if key.table() == LARGE_TABLE {
+                let used = (skipped / 8..).zip(read_array::<u64>(process, part.start, bytes / 8)?);
+                for (index, slot) in used.filter(|(_, slot)| *slot != 0) {
+                    self.add(start + index * LARGE + Slot(slot).offset(), Slot(slot), key.layer());
+                }
+            } else {
+                let used = (skipped / 4..).zip(read_array::<u32>(process, part.start, bytes / 4)?);
+                for (index, slot) in used.filter(|(_, slot)| *slot != 0) {
+                    let address = start + index * SMALL_GRANULE + u64::from(key.table());
+                    self.add(address, Slot::from_small(slot), key.layer());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, start: Address, slot: Slot, layer: Layer) {
+        let block = Block { start, size: slot.size().into(), stack: StackId(slot.stack()), layer };
+        if slot.stack() != 0 {
+            self.live.push(block);
+        } else if block.size < MAX_FREED {
+            self.freed.push(block);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Inline hooks: a jump over a function's first instructions, to a stub that enters the agent.
+
+mod abi;
+mod install;
+mod plan;
+mod stub;
+
+pub use abi::Abi;
+pub use install::{Hooks, Installed};
+pub use plan::{Code, Plan};
+pub use stub::{STUB_SIZE, trampoline};

@@ -1,0 +1,149 @@
+//! Which memory counts as the program's own, so that what it points at is in use.
+//!
+//! When in doubt, memory is a root: that may hide a leak, but never invents one.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use tapline_agent::layout::Layer;
+use tapline_binary::Format;
+use tapline_core::Address;
+use tapline_process::{Process, Region, RegionKind, Result};
+
+use super::inventory::Inventory;
+use super::ranges::RangeSet;
+use super::threads::ThreadRoots;
+use crate::agent::Block;
+use crate::hook::STUB_SIZE;
+use crate::target::Tracking;
+
+/// Each of glibc's further arenas starts a heap of this alignment, with its bins.
+const GLIBC_HEAP: u64 = 64 << 20;
+const GLIBC_ARENA: u64 = 2256;
+
+pub struct Roots {
+    pub program: RangeSet,
+    /// A pool's own memory, whose pointers to its blocks are only bookkeeping.
+    pub pools: RangeSet,
+    /// Where glibc keeps pointers to the headers of free chunks, which overlap the blocks before them.
+    pub glibc_bins: RangeSet,
+}
+
+fn set<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> RangeSet {
+    blocks.into_iter().map(Block::range).collect()
+}
+
+impl Roots {
+    /// `saw_everything` says that every block in the allocators' memory is in the inventory.
+    pub fn of(
+        process: &dyn Process,
+        tracking: &Tracking,
+        inventory: &Inventory,
+        threads: &ThreadRoots,
+        saw_everything: bool,
+    ) -> Result<Roots> {
+        let candidates = data_regions(&inventory.regions, tracking).without(&tapline_memory(process, tracking)?);
+        let heaps = regions_holding(inventory, Layer::Heap);
+        let stacks: RangeSet = threads.stacks.iter().cloned().collect();
+        let freed = |layer| set(inventory.freed.iter().filter(|block| block.layer == layer)).without(&stacks);
+        let own_mappings = set(inventory.mappings.iter().map(|(block, _)| block).chain(&inventory.inherited_mappings));
+        let freed_in_pools = freed(Layer::Pool).within(&regions_holding(inventory, Layer::Pool));
+        let pool_memory = set(&inventory.pool_memory);
+
+        let mut stale = freed(Layer::Heap).within(&heaps).without(&own_mappings).with(allocator_data(tracking));
+        if saw_everything {
+            stale = stale.with(set(&inventory.allocator_mappings).iter().chain(heap_reservations(inventory)));
+        }
+        let in_use = set(&inventory.hosts).with(threads.in_transit.iter().cloned()).within(&candidates);
+        let program = candidates.without(&stale).without(&pool_memory).with(in_use.iter());
+        let program = program.without(
+            &freed_in_pools
+                .with(threads.dead.iter().cloned())
+                .without(&set(inventory.hosts.iter().filter(|host| host.layer == Layer::Pool))),
+        );
+
+        let outside_blocks = |set: RangeSet| set.without_sorted(inventory.blocks.iter().map(Block::range));
+        Ok(Roots {
+            program: outside_blocks(program),
+            pools: outside_blocks(pool_memory.without(&freed_in_pools)),
+            glibc_bins: glibc_bins(tracking, &heaps),
+        })
+    }
+}
+
+/// Memory that the program can have stored a pointer in.
+fn data_regions(regions: &[Region], tracking: &Tracking) -> RangeSet {
+    let is_elf = |region: &Region| {
+        tracking
+            .modules
+            .loaded()
+            .any(|module| module.binary.format() == Format::Elf && module.range().contains(&region.range.start))
+    };
+    let holds_data = |(index, region): &(usize, &Region)| match region.kind {
+        RegionKind::Anonymous => true,
+        RegionKind::Device => false,
+        // ELF's relocated data is written early on, and then made read-only. The writable rest follows it.
+        RegionKind::Mapped => {
+            let precedes_data =
+                regions.get(index + 1).is_some_and(|next| next.writable && next.range.start == region.range.end);
+            region.writable || (precedes_data && !region.executable && is_elf(region))
+        }
+    };
+    regions.iter().enumerate().filter(holds_data).map(|(_, region)| region.range.clone()).collect()
+}
+
+fn tapline_memory(process: &dyn Process, tracking: &Tracking) -> Result<RangeSet> {
+    let stubs =
+        tracking.hooks.all().iter().map(|installed| Address(installed.hook.stub)).map(|stub| stub..stub + STUB_SIZE);
+    Ok(tracking.agent.memory(process)?.into_iter().chain(tracking.modules.memory()).chain(stubs).collect())
+}
+
+fn holds(inventory: &Inventory, region: &Region, layer: Layer) -> bool {
+    let first = inventory.blocks.partition_point(|block| block.start < region.range.start);
+    let judged = inventory.blocks[first..].iter().take_while(|block| block.start < region.range.end);
+    let others = inventory.hosts.iter().filter(|block| region.range.contains(&block.start));
+    judged.chain(others).any(|block| block.layer == layer)
+}
+
+/// Elsewhere, a freed block's addresses may since have been unmapped and put to other uses.
+fn regions_holding(inventory: &Inventory, layer: Layer) -> RangeSet {
+    if !inventory.freed.iter().any(|block| block.layer == layer) && layer == Layer::Pool {
+        return RangeSet::default();
+    }
+    inventory
+        .regions
+        .iter()
+        .filter(|region| holds(inventory, region, layer))
+        .map(|region| region.range.clone())
+        .collect()
+}
+
+/// Where the system remembers reservations, one that holds a block is a heap from end to end.
+fn heap_reservations(inventory: &Inventory) -> impl Iterator<Item = Range<Address>> {
+    let anonymous = || {
+        inventory.regions.iter().filter(|region| region.kind == RegionKind::Anonymous && region.reservation.is_some())
+    };
+    let heaps: FxHashSet<_> =
+        anonymous().filter(|region| holds(inventory, region, Layer::Heap)).map(|region| region.reservation).collect();
+    anonymous().filter(move |region| heaps.contains(&region.reservation)).map(|region| region.range.clone())
+}
+
+/// The variables of jemalloc, tcmalloc and mimalloc.
+fn allocator_data(tracking: &Tracking) -> impl Iterator<Item = Range<Address>> {
+    tracking.modules.loaded().flat_map(|module| {
+        let runtime = &module.survey.runtime;
+        let whole = runtime.is_allocator_library.then(|| module.range());
+        runtime.allocator_data.iter().map(|variable| module.place(variable)).chain(whole)
+    })
+}
+
+fn glibc_bins(tracking: &Tracking, heaps: &RangeSet) -> RangeSet {
+    let glibcs = tracking.modules.loaded().filter(|module| module.survey.runtime.has_glibc_malloc);
+    let main = glibcs.filter_map(|module| match &module.survey.runtime.main_arena {
+        Some(arena) => Some(module.place(arena)),
+        None => (!module.is_program).then(|| module.range()),
+    });
+    let starts =
+        heaps.iter().flat_map(|heap| (heap.start.align_up(GLIBC_HEAP).0..heap.end.0).step_by(GLIBC_HEAP as usize));
+    main.chain(starts.map(|start| Address(start)..Address(start + GLIBC_ARENA))).collect()
+}

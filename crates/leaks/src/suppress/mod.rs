@@ -1,0 +1,130 @@
+//! Suppressions: leaks that are known, and blocks that runtimes keep for themselves.
+
+mod parse;
+mod rule;
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use rule::Shape;
+pub use rule::{Names, Rule};
+use tapline_binary::Format;
+use tapline_report::model::Kind;
+
+use crate::trace::Trace;
+
+const MAX_FILE: u64 = 16 << 20;
+/// As valgrind, which refuses longer suppressions.
+const MAX_GENERATED_FRAMES: usize = 23;
+
+static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    parse::parse(include_str!("builtin.supp"), |_| None).expect("the built-in suppressions are sound")
+});
+
+static SYSTEM_ONLY: LazyLock<Rule> = LazyLock::new(|| Rule {
+    name: "Windows: made by the system, with none of the program's code on the stack".to_owned(),
+    source: None,
+    kinds: Vec::new(),
+    shape: Shape::Frames(Vec::new()),
+});
+
+#[derive(Debug, thiserror::Error)]
+pub enum SuppressionError {
+    #[error("{}: cannot read the suppressions: {source}; check the path", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("{}: a suppression file can have at most {} MiB; is this the right file?", .0.display(), MAX_FILE >> 20)]
+    TooLarge(PathBuf),
+    #[error("{}:{line}: {problem}", path.display())]
+    Syntax { path: PathBuf, line: usize, problem: String },
+}
+
+/// By default, just the built-in ones.
+#[derive(Clone, Debug)]
+pub struct Suppressions {
+    rules: Vec<Rule>,
+    has_built_in: bool,
+}
+
+impl Default for Suppressions {
+    fn default() -> Suppressions {
+        Suppressions { rules: Vec::new(), has_built_in: true }
+    }
+}
+
+impl Suppressions {
+    pub fn none() -> Suppressions {
+        Suppressions { rules: Vec::new(), has_built_in: false }
+    }
+
+    pub fn add_file(&mut self, path: &Path) -> Result<(), SuppressionError> {
+        if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
+            return Err(SuppressionError::TooLarge(path.to_owned()));
+        }
+        let text = tapline_core::text::read(path, None)
+            .map_err(|source| SuppressionError::Unreadable { path: path.to_owned(), source })?;
+        let rules = parse::parse(&text, |line| Some(format!("{}:{line}", path.display())));
+        self.rules.extend(rules.map_err(|mistake| SuppressionError::Syntax {
+            path: path.to_owned(),
+            line: mistake.line,
+            problem: mistake.problem,
+        })?);
+        Ok(())
+    }
+
+    pub(crate) fn user_rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// The first rule that hides such blocks. `names` is called only if the user has rules.
+    pub(crate) fn find<'a>(&self, kind: Kind, trace: &Trace, names: impl FnOnce() -> Vec<Names<'a>>) -> Option<&Rule> {
+        let mut rules = self.rules.iter().filter(|rule| rule.kinds.contains(&kind)).peekable();
+        let names = rules.peek().map(|_| names()).unwrap_or_default();
+        let built_in = || (self.has_built_in && kind != Kind::Reachable).then(|| built_in_rule(trace)).flatten();
+        rules.find(|rule| rule.matches(&names)).or_else(built_in)
+    }
+}
+
+/// Needs no debug information.
+fn built_in_rule(trace: &Trace) -> Option<&'static Rule> {
+    let callers = trace.callers.iter().map(|caller| Names {
+        symbol: caller.symbol(),
+        module: caller.module().and_then(|module| module.path.to_str()),
+        ..Names::default()
+    });
+    let names: Vec<_> = [allocator_names(trace)].into_iter().chain(callers).collect();
+    let in_windows = trace.callers.iter().map(|caller| {
+        caller.module().is_some_and(|module| {
+            !module.is_program && module.binary.format() == Format::Pe && module.binary.is_system()
+        })
+    });
+    let is_system_only = !trace.callers.is_empty() && !trace.is_truncated && in_windows.into_iter().all(|is| is);
+    BUILT_IN.iter().find(|rule| rule.matches(&names)).or(is_system_only.then_some(&*SYSTEM_ONLY))
+}
+
+pub fn is_kept_by_runtime(trace: &Trace) -> bool {
+    built_in_rule(trace).is_some()
+}
+
+pub fn allocator_names(trace: &Trace) -> Names<'_> {
+    Names { symbol: Some(&trace.symbol), function: Some(&trace.label), ..Names::default() }
+}
+
+/// A suppression in valgrind's syntax, which valgrind can use too.
+pub fn generate(trace: &Trace, kind: Kind, depth: usize) -> String {
+    let mut frames = format!("   fun:{}\n", trace.symbol);
+    for caller in trace.callers.iter().take(depth.min(MAX_GENERATED_FRAMES)) {
+        let frame = match (caller.symbol(), caller.module()) {
+            (Some(symbol), _) => format!("fun:{symbol}"),
+            (None, Some(module)) => format!("obj:*{}", module.path.file_name().unwrap_or_default().display()),
+            (None, None) => "obj:*".to_owned(),
+        };
+        _ = writeln!(frames, "   {}", frame.replace(char::is_control, "?"));
+        if caller.symbol() == Some("main") {
+            break;
+        }
+    }
+    let caller = trace.callers.first().and_then(|caller| caller.symbol()).unwrap_or("unnamed code");
+    let name = format!("{} from {}", trace.label, tapline_binary::short_name(caller)).replace(char::is_control, "?");
+    format!("{{\n   {name}\n   Memcheck:Leak\n   match-leak-kinds: {}\n{frames}}}\n", parse::valgrind_word(kind))
+}

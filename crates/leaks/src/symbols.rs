@@ -1,0 +1,90 @@
+//! Names and lines for return addresses: during a run, or later from a stored result.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tapline_binary::{Binary, Library, is_system_source};
+use tapline_core::{Gap, GapKind, Rva};
+use tapline_report::model::{Frame, Leaks};
+
+use crate::trace::Caller;
+
+/// One return address's frames: those of inlined calls, then its own.
+type Frames = Arc<[Arc<Frame>]>;
+
+pub struct Symbolizer {
+    resolves: bool,
+    known: FxHashMap<(u64, Rva), Frames>,
+}
+
+impl Symbolizer {
+    /// Unless it `resolves`, frames have only modules and offsets.
+    pub fn new(resolves: bool) -> Symbolizer {
+        Symbolizer { resolves, known: FxHashMap::default() }
+    }
+
+    pub fn frames(&mut self, caller: &Caller) -> Frames {
+        let Caller::In(module, offset) = caller else { return [Arc::new(Frame::default())].into() };
+        let resolve = || {
+            let (path, system) = (module.path.to_string_lossy(), !module.is_program && module.binary.is_system());
+            let bare = Frame { module: Some(path.into_owned()), offset: Some(*offset), system, ..Frame::default() };
+            if self.resolves { symbolize(&module.binary, &bare, *offset) } else { [Arc::new(bare)].into() }
+        };
+        self.known.entry((module.place_identity, *offset)).or_insert_with(resolve).clone()
+    }
+}
+
+fn symbolize(binary: &Binary, bare: &Frame, offset: Rva) -> Frames {
+    let frames = binary.symbolize(offset - 1).into_iter().map(|frame| {
+        // Where a module has lines, code without any was linked in from the runtime.
+        let is_runtime = frame.file.as_deref().map_or_else(|| binary.debug_info().is_some(), is_system_source);
+        Arc::new(Frame {
+            function_offset: frame.function_start.map(|start| offset - start),
+            function: frame.function,
+            file: frame.file,
+            line: frame.line,
+            inlined: frame.is_inlined,
+            system: bare.system || is_runtime,
+            ..bare.clone()
+        })
+    });
+    frames.collect()
+}
+
+/// Gives names and lines to the frames of a stored result that lack them, where `library` finds the same builds.
+pub fn resolve(leaks: &mut Leaks, library: &Library) -> Vec<Gap> {
+    let mut modules: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    leaks.modules.iter().for_each(|module| modules.entry((module.run, module.pid)).or_default().push(module));
+    let (mut binaries, mut known, mut gaps) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+    for site in &mut leaks.sites {
+        let mut better = |frame: &Frame| -> Option<Frames> {
+            let (path, offset) =
+                (frame.module.as_deref()?, frame.offset.filter(|_| frame.file.is_none() && !frame.inlined)?);
+            let module = modules.get(&(site.run, site.pid))?.iter().find(|module| module.path == path)?;
+            let (path, build) = (module.path.as_str(), module.build_id.as_str());
+            let binary: &Option<Arc<Binary>> = binaries.entry((path, build)).or_insert_with(|| {
+                let missing =
+                    |error| Gap::new(GapKind::NoDebugInfo, path, format!("its frames stay as they are: {error}"));
+                library
+                    .open_recorded(Path::new(path), build)
+                    .map_err(|error| gaps.extend((!frame.system).then(|| missing(error.problem))))
+                    .ok()
+            });
+            let frames = known
+                .entry((path, build, offset))
+                .or_insert_with(|| binary.as_ref().map(|binary| symbolize(binary, frame, offset)));
+            frames.clone().filter(|frames| frames.iter().any(|frame| frame.function.is_some() || frame.file.is_some()))
+        };
+        let mut frames: Vec<Arc<Frame>> = Vec::new();
+        for frame in &site.frames {
+            match better(frame).filter(|_| frames.last().is_none_or(|inner| !inner.inlined)) {
+                Some(resolved) => frames.extend(resolved.iter().cloned()),
+                None => frames.push(frame.clone()),
+            }
+        }
+        site.frames = frames;
+    }
+    gaps.extend(binaries.values().flatten().flat_map(|binary| binary.gaps()));
+    gaps
+}

@@ -1,0 +1,93 @@
+//! A recorded stack in terms of modules, before any debug information is read.
+
+use std::sync::Arc;
+
+use tapline_agent::layout::ending;
+use tapline_core::{Address, Rva};
+use tapline_report::model::Family;
+
+use crate::agent::RecordedStack;
+use crate::allocators::known_allocator;
+use crate::module::{LoadedModule, stable_hash};
+use crate::target::Tracking;
+
+#[derive(Clone)]
+pub enum Caller {
+    /// A return address.
+    In(Arc<LoadedModule>, Rva),
+    /// Code in no module, as a JIT compiler makes it.
+    Bare(Address),
+}
+
+#[derive(Clone)]
+pub struct Trace {
+    pub family: Family,
+    /// The allocator, as reports show it and as the linker knows it.
+    pub label: String,
+    pub symbol: String,
+    pub heap: Option<u64>,
+    /// From the allocator's caller outward.
+    pub callers: Vec<Caller>,
+    pub is_truncated: bool,
+}
+
+impl Trace {
+    /// `None` if the stack is from a hook that only an earlier tapline knew.
+    pub fn new(stack: &RecordedStack, tracking: &Tracking) -> Option<Trace> {
+        let purpose = tracking.hooks.get(stack.key.hook as usize)?.purpose.as_ref()?;
+        let family = purpose.signature.family?;
+        let (mut label, mut symbol) = (purpose.name.clone(), purpose.symbol.clone());
+
+        let callers = stack.frames.iter().map(|frame| match frame.module() {
+            Some((slot, offset)) => tracking
+                .modules
+                .module(slot)
+                .map_or(Caller::Bare(Address(0)), |module| Caller::In(module.clone(), Rva(offset))),
+            None => Caller::Bare(Address(frame.0)),
+        });
+        // An allocator without a hook of its own, like LocalAlloc, is seen through the one that it calls.
+        let callers = callers.skip_while(|caller| {
+            let Some(outer) = caller.symbol() else { return false };
+            let signature = known_allocator(outer).filter(|signature| signature.family == Some(family));
+            signature.inspect(|signature| (label, symbol) = (signature.label.clone(), outer.to_owned())).is_some()
+        });
+        let callers = callers.collect();
+        // A program may have a pool per request, which would scatter its sites.
+        let heap = Some(stack.key.owner).filter(|owner| *owner != 0 && family != Family::Custom);
+        Some(Trace { family, label, symbol, heap, callers, is_truncated: stack.ending == ending::TRUNCATED })
+    }
+
+    /// Whether jemalloc, tcmalloc or mimalloc made the call, as they do from constructors and threads of their own.
+    pub fn passes_allocator(&self) -> bool {
+        self.callers.iter().any(|caller| match caller {
+            Caller::In(module, offset) => module.survey.is_allocator_code(&module.binary, *offset - 1),
+            Caller::Bare(_) => false,
+        })
+    }
+
+    /// The same for the first `depth` callers wherever their modules are loaded.
+    pub fn identity(&self, depth: usize) -> u64 {
+        let callers = self.callers.iter().take(depth).flat_map(|caller| match caller {
+            Caller::In(module, offset) => [module.identity, offset.0.into()],
+            Caller::Bare(address) => [0, address.0],
+        });
+        stable_hash(self.label.bytes().chain(callers.flat_map(u64::to_le_bytes)))
+    }
+}
+
+impl Caller {
+    pub fn module(&self) -> Option<&Arc<LoadedModule>> {
+        match self {
+            Caller::In(module, _) => Some(module),
+            Caller::Bare(_) => None,
+        }
+    }
+
+    /// The linker's name for the function.
+    pub fn symbol(&self) -> Option<&str> {
+        match self {
+            Caller::In(module, offset) => module.caller_symbol(*offset),
+            Caller::Bare(_) => None,
+        }
+    }
+}
