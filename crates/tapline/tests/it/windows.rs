@@ -1,1 +1,0 @@
-//! Watching processes on Windows.

@@ -1,0 +1,94 @@
+//! Visiting a busy process, again and again.
+
+use testkit::Running;
+use testkit::prelude::*;
+
+use super::{assert_lost, assert_total};
+
+struct Server {
+    program: Artifact,
+    running: Running,
+    pid: u32,
+}
+
+impl Server {
+    fn start(toolchain: Toolchain) -> Server {
+        let program = toolchain.compile("windows/server.c", "");
+        let mut running = program.alone().arg(toolchain.build("windows/plugin.c").library()).spawn();
+        Server { pid: running.announced_pid(), program, running }
+    }
+
+    fn tapline(&self, words: &str) -> Cmd {
+        System::Windows.tapline(words).option("--pid", self.pid)
+    }
+
+    fn order(&mut self, order: &str) {
+        self.running.send(order);
+        self.running.wait_for("done");
+    }
+
+    /// A checksum of its code, and the number of its reservations that hold code.
+    fn describe(&mut self) -> [String; 2] {
+        self.running.send("describe");
+        let [code, reservations, _] = ["code", "reservations", "done"].map(|word| self.running.wait_for(word));
+        [code, reservations]
+    }
+}
+
+per_toolchain!(cycles_leave_no_trace, [Pdb64, Pdb32], |toolchain| {
+    let mut server = Server::start(toolchain);
+    let [code, _] = server.describe();
+    let cycles = std::env::var("TAPLINE_TEST_CYCLES").map_or(6, |count| count.parse().unwrap());
+    let mut first = None;
+    for command in ["check", "leaks", "cover"].into_iter().cycle().take(cycles) {
+        let results = server.tapline(command).option("--duration", "100ms").run().exits(0).result();
+        assert_total(&results, 0);
+        let now = server.describe();
+        assert_eq!(now[0], code);
+        assert_eq!(&now, first.get_or_insert(now.clone()));
+    }
+    server.running.finish().exits(0);
+});
+
+per_toolchain!(snapshots_are_taken_on_request, [Pdb64, Pdb32], |toolchain| {
+    let mut server = Server::start(toolchain);
+    let mut tapline = server.tapline("leaks").spawn();
+    tapline.wait_for("attached to");
+    server.order("leak");
+    let snapshot = System::Windows.tapline("snapshot").arg(server.pid).run().exits(0);
+    let results = Results::read(System::Windows.host_path(snapshot.stdout.trim()));
+    assert_lost(&results, &server.program, "leak", "crt", 321);
+    assert_total(&results, 321);
+
+    server.tapline("leaks").run().exits(125).says("another tapline");
+    server.order("leak");
+    server.running.finish().exits(0);
+    assert_total(&tapline.finish().exits(23).result(), 642);
+    System::Windows.tapline("snapshot").arg(server.pid).run().exits(125).says("no tapline");
+});
+
+per_toolchain!(the_target_outlives_a_killed_tapline, [Pdb64, Pdb32], |toolchain| {
+    let program = toolchain.compile("windows/idle.c", "");
+    let mut target = program.alone().spawn();
+    let attach = System::Windows.tapline("leaks").option("--pid", target.announced_pid());
+    let mut first = attach.clone().spawn();
+    first.wait_for("attached to");
+    first.kill();
+    first.finish();
+    target.send("leak");
+    target.wait_for("done");
+
+    let mut second = attach.spawn();
+    second.wait_for("attached to");
+    target.send("leak");
+    target.finish().exits(0);
+    assert_eq!(second.finish().exits(23).result().site_at("idle.c", program.line("leak")).kind, Lost);
+});
+
+#[test]
+fn inspect_lists_a_32_bit_process_without_its_host() {
+    let server = Server::start(Pdb32);
+    let run = server.tapline("inspect").run().exits(0);
+    assert!(run.stdout.contains("server.exe") && run.stdout.contains("HeapAlloc"), "{run}");
+    assert!(!run.stdout.contains("wow64.dll") && !run.stdout.contains("wow64cpu.dll"), "{run}");
+}

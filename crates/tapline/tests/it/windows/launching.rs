@@ -1,0 +1,58 @@
+//! A launched program gets what it would get alone.
+
+use testkit::prelude::*;
+
+use super::exit_code;
+
+fn echo() -> Artifact {
+    Pdb64.compile("windows/echo.c", "-lshell32")
+}
+
+fn arguments(run: &Run) -> Vec<&str> {
+    run.stdout.lines().filter_map(|line| line.strip_prefix('<')?.strip_suffix('>')).collect()
+}
+
+per_toolchain!(exceptions_are_as_without_a_debugger, [Pdb64, Pdb32], |toolchain| {
+    let program = toolchain.compile("windows/exceptions.c", "");
+    let alone = program.alone().run().exits(exit_code(0xe000_1234));
+    assert!(alone.stdout.starts_with("debugger 0") && alone.stdout.contains("lazy page holds 2"), "{alone}");
+    assert_eq!(program.tapline("check").run().exits(alone.code).stdout, alone.stdout);
+});
+
+#[test]
+fn awkward_arguments_and_paths_arrive_unchanged() {
+    let words = ["", "two words", r#"say "hi""#, r"ends in\", r#"a\\"b"#, "größe 日本", "%PATH%", "a&b", "*"];
+    let (echo, scratch) = (echo(), Scratch::new());
+    let path = scratch.copy(&echo.path, "mein größtes 日本/echo.exe");
+    scratch.copy(echo.path.with_extension("pdb"), "mein größtes 日本/echo.pdb");
+    let run = System::Windows.tapline("cover --").arg(&path).args(words).run().exits(0);
+    assert_eq!(arguments(&run), words);
+    assert!(run.result().lines("echo.c").hit.contains(&echo.line("end")));
+}
+
+#[test]
+fn a_program_may_split_its_command_line_itself() {
+    let scratch = Scratch::new();
+    let [tapline, echo] = [System::Windows.tapline_path(), echo().path].map(|path| System::Windows.path(path));
+    let script = scratch.write("run.cmd", format!("@\"{tapline}\" cover -- \"{echo}\" NAME=\"a b\"   \"c\"\r\n"));
+    let run = System::Windows.command("cmd").arg("/c").arg(&script).run().exits(0);
+    assert!(run.stdout.ends_with(" NAME=\"a b\"   \"c\">\n"), "{run}");
+}
+
+#[test]
+fn a_batch_file_is_found_by_its_bare_name_and_followed() {
+    let (echo, scratch) = (echo(), Scratch::new());
+    scratch.write("tests.cmd", format!("@\"{}\" %*\r\n@exit /b 5\r\n", System::Windows.path(&echo.path)));
+    scratch.write("tests", "#!/bin/sh\n");
+    let run = System::Windows.tapline("cover -- tests").arg("a & b").dir(&scratch).run().exits(5);
+    assert_eq!(arguments(&run), ["a & b"]);
+    assert!(run.result().lines("echo.c").hit.contains(&echo.line("end")));
+}
+
+#[test]
+fn what_cannot_be_run_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("notes.txt", "no program");
+    System::Windows.tapline("leaks -- missing").dir(&scratch).run().exits(127).says("missing: no such program");
+    System::Windows.tapline("leaks -- notes.txt").dir(&scratch).run().exits(126).says("not a Windows program");
+}
