@@ -121,7 +121,7 @@ impl Target {
     }
 
     /// Reports `Started`, and hides the debugger so that the program and its heap behave as they do alone.
-    fn announce(&mut self) -> Result<()> {
+    pub fn announce(&mut self) -> Result<()> {
         let Some(modules) = self.unannounced.take() else { return Ok(()) };
         let pid = self.pid();
         self.due.extend([Event::Started { pid, origin: self.origin }, Event::Loaded { pid, modules }]);

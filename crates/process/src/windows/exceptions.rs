@@ -89,9 +89,10 @@ impl Target {
             return self.note_termination_request(thread);
         }
         if self.is_in_ntdll(address) && !self.exceptions.planted_in_ntdll.contains(&address) {
-            if self.exceptions.break_in_threads.contains(&thread) {
+            // The breakpoint is the documented end of an attach, should its thread have gone unrecognized.
+            if self.exceptions.break_in_threads.contains(&thread) || self.unannounced.is_some() {
                 self.swallow();
-                return Ok(());
+                return self.announce();
             }
             // On Windows a program can reach `DbgBreakPoint`, and the loader has a breakpoint of its own.
             let is_programs = self.wine.is_none() && self.system.function("DbgBreakPoint") == Some(address);

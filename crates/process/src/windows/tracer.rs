@@ -15,7 +15,7 @@ use super::interrupt::Interrupts;
 use super::port::{Message, News, Port, Verdict};
 use super::release::ResumeAt;
 use super::remote::Remote;
-use super::sys;
+use super::{inspect, sys};
 use super::target::Target;
 use crate::{Error, Event, Exit, Origin, Process, Result, Tracer, Waker};
 
@@ -99,9 +99,10 @@ impl Debugger {
 
     fn adopt(&mut self, remote: Remote) {
         let is_root = remote.pid == self.root && !std::mem::replace(&mut self.has_met_root, true);
-        let origin = match remote.info().parent {
+        let info = remote.info();
+        let origin = match info.parent {
             _ if is_root => self.options.origin,
-            _ if !self.options.follow_children => return,
+            _ if !self.options.follow_children || inspect::is_system_helper(&info) => return,
             parent => Origin::Spawned { parent: parent.unwrap_or(self.root) },
         };
         if origin == Origin::Attached

@@ -1,6 +1,5 @@
 //! Visiting a busy process, again and again.
 
-use testkit::Running;
 use testkit::prelude::*;
 
 use super::{assert_lost, assert_total};
@@ -48,6 +47,19 @@ per_toolchain!(cycles_leave_no_trace, [Pdb64, Pdb32], |toolchain| {
         assert_eq!(&now, first.get_or_insert(now.clone()));
     }
     server.running.finish().exits(0);
+});
+
+// There are more probes than can fire in the time, so each detach meets threads that have just trapped.
+per_toolchain!(detaching_amid_traps, [Pdb64, Pdb32], |toolchain| {
+    let scratch = Scratch::new();
+    let steps = "step();\n".repeat(20_000);
+    let steps = scratch.write("steps.c", format!("void step(void);\nvoid steps(void) {{\n{steps}}}\n"));
+    let mut target = toolchain.build("windows/racing.c").source(steps).program().alone().spawn();
+    let attach = System::Windows.tapline("cover --duration 50ms").option("--pid", target.announced_pid());
+    for _ in 0..3 {
+        assert!(!attach.clone().run().exits(0).result().lines("steps.c").hit.is_empty());
+    }
+    target.finish().exits(0);
 });
 
 per_toolchain!(snapshots_are_taken_on_request, [Pdb64, Pdb32], |toolchain| {
