@@ -64,7 +64,8 @@ fn describe(entry: &PROCESSENTRY32W) -> ProcessInfo {
 /// Whether the system starts it behind a program's back: a console's host, or Wine's desktop.
 pub fn is_system_helper(process: &ProcessInfo) -> bool {
     let is_named = |name: &str| process.program.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
-    is_named("conhost.exe") || (is_named("explorer.exe") && process.command.get(1).is_some_and(|word| word == "/desktop"))
+    is_named("conhost.exe")
+        || (is_named("explorer.exe") && process.command.get(1).is_some_and(|word| word == "/desktop"))
 }
 
 pub fn cannot_open(pid: Pid, error: io::Error) -> Error {

@@ -15,8 +15,8 @@ use super::interrupt::Interrupts;
 use super::port::{Message, News, Port, Verdict};
 use super::release::ResumeAt;
 use super::remote::Remote;
-use super::{inspect, sys};
 use super::target::Target;
+use super::{inspect, sys};
 use crate::{Error, Event, Exit, Origin, Process, Result, Tracer, Waker};
 
 /// Nothing can interrupt the wait for a debug event, so wakers and Ctrl-C are looked for this often.

@@ -8,7 +8,8 @@ per_toolchain!(six_families, [Pdb64, Pdb32], |toolchain| {
     let msdart = toolchain.build("windows/msdart.c").flag("-Wl,--kill-at").library();
     let program = toolchain.build("windows/families.c").link(&msdart).flag("-lole32").program();
     let results = program.tapline("leaks --allocators all").run().exits(23).result();
-    let leaks = [("virtual", 12288), ("heap", 1002), ("mpheap", 1003), ("com", 1004), ("com-internal", 1005), ("crt", 1006)];
+    let leaks =
+        [("virtual", 12288), ("heap", 1002), ("mpheap", 1003), ("com", 1004), ("com-internal", 1005), ("crt", 1006)];
     for (family, bytes) in leaks {
         assert_lost(&results, &program, family, family, bytes);
     }

@@ -29,7 +29,11 @@ per_toolchain!(in_a_dll, [Pdb64, Pdb32, Ucrt64, Ucrt32, Dwarf64, Dwarf32], |tool
 #[cfg(unix)]
 fn bare_example(toolchain: Toolchain) -> testkit::Build {
     let entry = if toolchain.pointer_size() == 4 { "-Wl,-e,_start" } else { "-Wl,-e,start" };
-    toolchain.build(example()).source("windows/bare.cpp").flags("-fno-builtin -fno-exceptions -nostdlib -lkernel32").flag(entry)
+    toolchain
+        .build(example())
+        .source("windows/bare.cpp")
+        .flags("-fno-builtin -fno-exceptions -nostdlib -lkernel32")
+        .flag(entry)
 }
 
 per_toolchain!(linked_in, [Pdb64, Pdb32], |toolchain| {
