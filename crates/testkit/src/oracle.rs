@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::build::files_in;
-use crate::{Arg, Artifact, Scratch, System};
+use crate::{Arg, Artifact, Run, Scratch, System};
 
 /// Bytes, by valgrind's kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +19,15 @@ pub struct LeakTotals {
 /// Of the program's first process. Valgrind 3.19 cannot read clang's DWARF 5: compile with `-gdwarf-4`.
 #[track_caller]
 pub fn valgrind(program: &Artifact, args: &[&dyn Arg]) -> LeakTotals {
-    let flags = ["--log-file=valgrind.log", "--child-silent-after-fork=yes", "--undef-value-errors=no"];
-    let run = System::Linux.command("valgrind").args(flags).arg(program).args(args).run();
+    valgrind_totals(&System::Linux.command(VALGRIND[0]).args(&VALGRIND[1..]).arg(program).args(args).run())
+}
+
+pub const VALGRIND: [&str; 4] =
+    ["valgrind", "--log-file=valgrind.log", "--child-silent-after-fork=yes", "--undef-value-errors=no"];
+
+/// Of a run whose command line starts with [`VALGRIND`].
+#[track_caller]
+pub fn valgrind_totals(run: &Run) -> LeakTotals {
     let log = run.dir.read("valgrind.log");
     let bytes = |label: &str| match log.split_once(label) {
         Some((_, rest)) => rest.split(' ').next().unwrap_or(rest).replace(',', "").parse().expect("a number follows"),

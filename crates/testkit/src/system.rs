@@ -71,7 +71,7 @@ impl System {
         if self == System::HOST {
             return Command::new(program);
         }
-        assert!(cfg!(unix), "this test needs Linux: mark it #[cfg(unix)]");
+        assert!(self == System::Windows, "this test needs Linux: mark it #[cfg(unix)]");
         WINE.command(OsString::from(self.path(program.as_ref())))
     }
 }

@@ -43,8 +43,7 @@ pub fn demo(_: &[String]) -> Result<ExitCode> {
         debian::install(&["g++"])?;
     }
     cargo().args(["build", "--locked"]).run()?;
-    let toolchain = if cfg!(windows) { Toolchain::Ucrt64 } else { Toolchain::Gcc };
-    let example = toolchain.compile(workspace::root().join("examples").join("leaky.cpp"), "");
+    let example = crate::example(if cfg!(windows) { Toolchain::Ucrt64 } else { Toolchain::Gcc });
 
     let mut tapline = Command::new(workspace::target_dir().join("debug").join("tapline"));
     tapline.args(["check", "--"]).arg(example.path).current_dir(workspace::root());

@@ -2,7 +2,7 @@
 
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use testkit::setup::cross::{self, Cross};
 use testkit::setup::debian;
 use testkit::setup::wine::Wine;
@@ -45,6 +45,19 @@ pub fn windows_cargo_with_wine() -> Result<Command> {
         wine.configure(&mut cargo).env(cross::target_variable("RUNNER"), wine.loader());
     }
     Ok(cargo)
+}
+
+/// The Linux binary that `TAPLINE_TEST_LINUX` names, else a fresh build.
+pub fn tapline_to_try(is_release: bool) -> Result<String> {
+    ensure!(cfg!(unix), "this task needs Linux");
+    let path = match std::env::var_os("TAPLINE_TEST_LINUX") {
+        Some(path) => workspace::root().join(path),
+        None => {
+            workspace::cargo().args(["build", "--locked"]).args(is_release.then_some("--release")).run()?;
+            workspace::target_dir().join(if is_release { "release/tapline" } else { "debug/tapline" })
+        }
+    };
+    Ok(path.display().to_string())
 }
 
 /// Runs `command` for its exit code.

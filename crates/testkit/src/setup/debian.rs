@@ -18,7 +18,7 @@ pub const TEST_PACKAGES: &[&str] = &[
     // Allocators and programs to watch.
     "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server",
     // Oracles, and readers of the reports.
-    "valgrind", "gdb", "strace", "lcov", "chromium", "tmux", "python3",
+    "valgrind", "gdb", "strace", "lcov", "chromium", "tmux", "libxml2-utils", "python3",
     "diff-cover", "python3-jsonschema", "protobuf-compiler", "golang-github-google-pprof-dev",
 ];
 
