@@ -21,5 +21,5 @@ pub use diff::{Diff, DiffFormat};
 pub use error::{Error, Result};
 pub use export::{Destination, Export, Format, Options, Part};
 pub use merge::{PathMapping, map_paths, merge};
-pub use store::{Output, load, load_all, save, write_file};
+pub use store::{Output, load, load_all, rehearse, save, write_file};
 pub use text::summary;

@@ -4,13 +4,18 @@
 mod args;
 mod commands;
 mod exit;
+mod occ;
 mod run;
 mod terminal;
 
 use std::panic;
 
 fn main() {
-    let code = match panic::catch_unwind(|| args::parse(std::env::args_os().collect()).and_then(commands::execute)) {
+    let command_line: Vec<_> = std::env::args_os().collect();
+    if let Some(arguments) = occ::arguments_in(&command_line) {
+        std::process::exit(occ::main(arguments));
+    }
+    let code = match panic::catch_unwind(|| args::parse(command_line).and_then(commands::execute)) {
         Ok(Ok(code)) => code,
         Ok(Err(error)) => exit::explain(&error),
         Err(_) => exit::OWN_FAILURE,

@@ -10,7 +10,7 @@ mod validate;
 
 use std::path::Path;
 
-pub use atomic::write_file;
+pub use atomic::{rehearse, write_file};
 pub use load::{load, load_all};
 pub use output::Output;
 

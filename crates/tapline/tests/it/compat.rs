@@ -1,1 +1,0 @@
-//! Standing in for OpenCppCoverage and LeakDiag.

@@ -1,0 +1,6 @@
+#include "portable.h"
+#include "shared.h"
+
+EXPORT int helper(void) {
+    return sign(-2); // @helper
+}
