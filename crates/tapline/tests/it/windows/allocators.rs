@@ -45,14 +45,14 @@ per_toolchain!(heaps_pages_and_killed_threads, [Ucrt64, Pdb32], |toolchain| {
 fn a_heap_exception_passes_through_a_hook() {
     let program = Pdb64.compile("windows/raising.c", "-fms-extensions");
     let run = program.tapline("leaks").stdin("go\n").run().exits(23);
-    assert!(run.stdout.ends_with("caught c0000017\nround over\n"), "{run}");
+    assert!(run.stdout.ends_with("caught it\nround over\n"), "{run}");
     assert_lost(&run.result(), &program, "leak", "heap", 77);
 
     let mut target = program.alone().spawn();
     let mut tapline = System::Windows.tapline("leaks").option("--pid", target.announced_pid()).spawn();
     tapline.wait_for("attached to");
     target.send("go");
-    target.wait_for("caught c0000017");
+    target.wait_for("caught it");
     target.finish().exits(0);
     assert_lost(&tapline.finish().result(), &program, "leak", "heap", 77);
 }

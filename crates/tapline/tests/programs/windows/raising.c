@@ -13,8 +13,8 @@ int main(void) {
     while (read_line()) {
         __try {
             exhaust(heap);
-        } __except (EXCEPTION_EXECUTE_HANDLER) {
-            printf("caught %lx\n", GetExceptionCode());
+        } __except (GetExceptionCode() == STATUS_NO_MEMORY) {
+            say("caught it");
         }
         leak(heap);
         clear_stack();
