@@ -4,7 +4,8 @@ set -euo pipefail
 mingw=/usr/x86_64-w64-mingw32/lib
 mkdir bin lib
 ln -s "$(command -v lld-link-19)" bin/link.exe
-for name in advapi32 bcrypt crypt32 dbghelp kernel32 ncrypt ntdll ole32 psapi secur32 shell32 user32 userenv winhttp ws2_32; do
+for name in advapi32 bcrypt cfgmgr32 crypt32 dbghelp gdi32 kernel32 msimg32 ncrypt ntdll ole32 opengl32 psapi secur32 \
+  shell32 synchronization user32 userenv winhttp winspool ws2_32; do
   ln -s "$mingw/lib$name.a" "lib/$name.lib"
 done
 
