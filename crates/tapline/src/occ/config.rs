@@ -20,7 +20,7 @@ pub fn add_to(options: &mut Options) -> Result<()> {
 fn parse(text: &str) -> Result<Options> {
     let known = Options::command();
     let (mut words, mut program, mut arguments) = (Vec::new(), None, Vec::<OsString>::new());
-    for (line, number) in text.lines().zip(1..) {
+    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
         let line = line.split('#').next().unwrap_or_default();
         let (name, value) = line.split_once('=').map_or((line, None), |(name, value)| (name, Some(value.trim())));
         let name = name.trim().to_ascii_lowercase();
@@ -109,8 +109,8 @@ mod tests {
 
     #[test]
     fn values_are_literal_but_for_comments_and_outer_spaces() {
-        let options = combined("", "# all\r\n\r\n  Sources = \"C:\\a b\\\" # ours\r\nsources=x=y#z\r\nsources=\r\n");
-        assert_eq!(options.sources, [r#""C:\a b\""#, "x=y"]);
+        let options = combined("", "# all\r\n\r\n  Sources = \"C:\\a b\\\" # ours\r\nsources=x=y#z\rsources=w\nsources=");
+        assert_eq!(options.sources, [r#""C:\a b\""#, "x=y", "w"]);
     }
 
     #[test]
