@@ -11,7 +11,10 @@ class Annotations {
     const { hit = [], missed = [], branches = [], allocation_sites = [] } = report.files[file].coverage ?? {};
     const change = report.coverage_change?.files.find((change) => change.file === file);
     this.branches = groupBy(branches, (branch) => branch.line);
-    this.unrun = groupBy(allocation_sites.filter((site) => !site.ran), (site) => site.line);
+    this.unrun = groupBy(
+      allocation_sites.filter((site) => !site.ran),
+      (site) => site.line,
+    );
     this.leaks = groupBy(suspectsIn(file), (site) => mainFrame(site.stack).line);
     this.gained = new Set(change?.gained);
     this.lost = new Set(change?.lost);
@@ -59,12 +62,21 @@ class Annotations {
   badges(line) {
     const byKind = [...groupBy(this.leaks.get(line) ?? [], (site) => site.kind)];
     const leak = ([kind, sites]) => {
-      const text = `▲ ${counted(sum(sites, (site) => site.bytes), "byte")} ${KINDS[kind]}`;
-      return el(`a.badge.solid.${kind}`, { href: `#leaks/${report.leaks.sites.indexOf(sites[0])}`, tabindex: -1 }, text);
+      const text = `▲ ${counted(
+        sum(sites, (site) => site.bytes),
+        "byte",
+      )} ${KINDS[kind]}`;
+      return el(
+        `a.badge.solid.${kind}`,
+        { href: `#leaks/${report.leaks.sites.indexOf(sites[0])}`, tabindex: -1 },
+        text,
+      );
     };
     return [
       byKind.map(leak),
-      this.unrun.get(line)?.map((site) => el("span.badge.possible", `${site.allocator} never ran: not checked for leaks`)),
+      this.unrun
+        .get(line)
+        ?.map((site) => el("span.badge.possible", `${site.allocator} never ran: not checked for leaks`)),
       this.gained.has(line) && el("span.badge.good", "+ gained"),
       this.lost.has(line) && el("span.badge.solid.lost", "− no longer runs"),
     ];

@@ -47,7 +47,9 @@ class Chart {
     const path = this.positions.map((position, at) => (bytes[at] === null ? "" : step(position, at))).join("");
     const dot = (position, at) => {
       const tip = svg("title", `${name}: ${counted(bytes[at], "byte")} at ${this.label(position)}`);
-      return bytes[at] !== null && svg("circle", { cx: x(position), cy: y(bytes[at]), r: bytes.length > 60 ? 1.5 : 3 }, tip);
+      return (
+        bytes[at] !== null && svg("circle", { cx: x(position), cy: y(bytes[at]), r: bytes.length > 60 ? 1.5 : 3 }, tip)
+      );
     };
     const group = `g.series.colour-${colour}.${strong ? "strong" : ""}`;
     return svg(group, { onclick: onClick }, svg("path", { d: path }, svg("title", name)), this.positions.map(dot));
@@ -64,6 +66,11 @@ function roundLevels(most) {
 /** The shape of a series, small enough for a cell. */
 function sparkline(bytes) {
   const most = Math.max(1, ...bytes);
-  const point = (value, at) => (value === null ? "" : `${1 + (at / (bytes.length - 1)) * 58},${17 - (value / most) * 16}`);
-  return svg("svg.sparkline", { width: 60, height: 18, "aria-hidden": "true" }, svg("polyline", { points: bytes.map(point).join(" ") }));
+  const point = (value, at) =>
+    value === null ? "" : `${1 + (at / (bytes.length - 1)) * 58},${17 - (value / most) * 16}`;
+  return svg(
+    "svg.sparkline",
+    { width: 60, height: 18, "aria-hidden": "true" },
+    svg("polyline", { points: bytes.map(point).join(" ") }),
+  );
 }

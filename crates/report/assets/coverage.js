@@ -3,7 +3,6 @@
 function coverageView() {
   const nodes = coverageTree();
   const all = report.coverage;
-  let text = "";
 
   const setOpen = (node, isOpen) => {
     node.isOpen = isOpen;
@@ -22,53 +21,60 @@ function coverageView() {
     const twisty = node.children.length ? [{ onclick: toggle }, node.showsChildren ? "▾" : "▸"] : null;
     return [
       el("span.twisty", { style: `margin-left: ${node.depth * 1.1}rem` }, twisty),
+      node.type === "function" && el("span.outcome", ranLabel(node.hit)),
       clipped(`span.${node.type}`, node.type === "folder" ? `${node.name}/` : node.name),
       node.line && el("span.quiet", `line ${node.line}`),
-      node.approximate && el("span.badge", { title: "Optimized code, whose lines map only roughly to instructions" }, "approximate"),
+      node.approximate &&
+        el("span.badge", { title: "Optimized code, whose lines map only roughly to instructions" }, "approximate"),
       node.problem && el("span.badge.possible", { title: `This file ${node.problem}` }, "check source"),
     ];
   };
   const missed = (node) => (node.totals.lines ? node.totals.lines.total - node.totals.lines.covered : 0);
   const unlessZero = (number) => (number ? grouped(number) : "");
-  const measure = (title, name, withMeter) => {
-    const column = ratioColumn(title, (node) => node.totals[name], withMeter);
-    return all[name].total > 0 && { ...column, cell: (node) => node.type !== "function" && column.cell(node) };
-  };
+  const leaked = (bytes) => bytes > 0 && el("span.lost", { title: counted(bytes, "byte") }, roughBytes(bytes));
+  const measure = (title, name, withMeter) =>
+    all[name].total > 0 && ratioColumn(title, all[name], (node) => node.totals[name], withMeter);
   const functions = measure("Functions", "functions");
 
   const table = new Table({
     label: "Folders, files and functions",
     columns: [
-      { title: "Name", width: "minmax(14rem, 1fr)", cell: nameCell, key: (node) => `${node.type === "folder" ? 0 : 1}${node.name.toLowerCase()}` },
-      measure("Lines", "lines", true),
-      numberColumn("Missed", "5.5rem", missed, unlessZero),
-      functions && {
-        ...functions,
-        key: (node) => (node.type === "function" ? Number(node.hit) : functions.key(node)),
-        cell: (node) => (node.type === "function" ? ranLabel(node.hit) : functions.cell(node)),
+      {
+        title: "Name",
+        width: "minmax(14rem, 1fr)",
+        cell: nameCell,
+        key: (node) => `${node.type === "folder" ? 0 : 1}${node.name.toLowerCase()}`,
       },
+      measure("Lines", "lines", true),
+      numberColumn("Missed", "5rem", missed, unlessZero),
+      functions && { ...functions, key: (node) => (node.type === "function" ? Number(node.hit) : functions.key(node)) },
       measure("Branches", "branches"),
       measure("Allocation sites", "allocation_sites"),
-      nodes.some((node) => node.leaked) && numberColumn("Bytes leaked", "7.5rem", (node) => node.leaked, (bytes) => el("span.lost", unlessZero(bytes))),
+      nodes.some((node) => node.leaked) && numberColumn("Leaked", "6rem", (node) => node.leaked, leaked),
     ],
+    // A function has no numbers, and its name needs their room.
+    wideCell: (node) => node.type === "function" && nameCell(node),
     sortBy: "Name",
-    rows: (compare) => visibleNodes(nodes, compare, text),
+    rows: (compare, text) => visibleNodes(nodes, compare, text),
     empty: nodes.length ? "No file or function matches." : "No lines were measured.",
     onOpen: open,
     keys: {
       ArrowRight: (node) => setOpen(node, true),
-      ArrowLeft: (node) => (node.showsChildren && node.children.length ? setOpen(node, false) : table.select(node.parent ?? node)),
+      ArrowLeft: (node) =>
+        node.showsChildren && node.children.length ? setOpen(node, false) : table.select(node.parent ?? node),
     },
   });
 
-  const search = (typed) => {
-    text = typed;
-    table.restart();
-  };
   const files = counted(report.files.filter((file) => file.coverage).length, "file");
-  const unmeasured = all.unmeasured_ways ? ` · branches leave out ${counted(all.unmeasured_ways, "way")} that could not be measured` : "";
-  const status = el(".status", el("span", files + unmeasured), el("span", "→ shows functions · ← closes · Enter opens the source"));
-  const toolbar = el(".toolbar", searchBox("Search files and functions", search, () => table.focus()));
+  const unmeasured = all.unmeasured_ways
+    ? ` · branches leave out ${counted(all.unmeasured_ways, "way")} that could not be measured`
+    : "";
+  const status = el(
+    ".status",
+    el("span", files + unmeasured),
+    el("span", "→ shows functions · ← closes · Enter opens the source"),
+  );
+  const toolbar = el(".toolbar", table.searchBox("Search files and functions"));
   return { element: el(".view", toolbar, table.element, status), focus: () => table.focus() };
 }
 

@@ -29,11 +29,14 @@ function mainFrame(stack) {
   return report.frames[stack.frames[stack.own ?? 0]] ?? { name: "(no stack)", place: "", file: null };
 }
 
-/** Returns a test of whether a stack has the lower-case `text` in any of its names or places. */
+/** Returns a test of whether the `stack` of a row has the lower-case `text` in any of its names or places. */
 function stackSearch(text) {
   if (!text) return () => true;
-  const matches = report.frames.map((frame) => `${frame.name} ${frame.place} ${frame.module ?? ""}`.toLowerCase().includes(text));
-  return (stack) => stack.id === text || stack.allocator.toLowerCase().includes(text) || stack.frames.some((frame) => matches[frame]);
+  const matches = report.frames.map((frame) =>
+    `${frame.name} ${frame.place} ${frame.module ?? ""}`.toLowerCase().includes(text),
+  );
+  return ({ stack }) =>
+    stack.id === text || stack.allocator.toLowerCase().includes(text) || stack.frames.some((frame) => matches[frame]);
 }
 
 function groupBy(items, keyOf) {

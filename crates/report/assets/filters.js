@@ -42,7 +42,7 @@ class SiteFilters {
         this.kinds.has(site.kind) &&
         (!this.allocator || this.allocator === `family ${site.family}` || this.allocator === site.stack.allocator) &&
         (!this.process || this.process === site.process) &&
-        matches(site.stack),
+        matches(site),
     );
     this.notify();
   }
@@ -66,11 +66,17 @@ class SiteFilters {
   allocatorOptions() {
     const distinct = (valueOf) => [...new Set(this.leaks.sites.map(valueOf))].filter(Boolean).sort();
     const families = distinct((site) => `family ${site.family}`);
-    return [...(families.length > 1 ? families : []), ...distinct((site) => site.stack.allocator)].map((name) => [name, name]);
+    return [...(families.length > 1 ? families : []), ...distinct((site) => site.stack.allocator)].map((name) => [
+      name,
+      name,
+    ]);
   }
 
   processOptions() {
     const programs = new Map(this.leaks.processes.map((process) => [process.id, process.program]));
-    return [...new Set(this.leaks.sites.map((site) => site.process))].map((id) => [id, `${id} ${programs.get(id) ?? ""}`]);
+    return [...new Set(this.leaks.sites.map((site) => site.process))].map((id) => [
+      id,
+      `${id} ${programs.get(id) ?? ""}`,
+    ]);
   }
 }

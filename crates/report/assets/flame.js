@@ -9,13 +9,22 @@ class FlameNode {
   constructor(name, sites, parent, system) {
     Object.assign(this, { name, sites, parent, system, depth: parent ? parent.depth + 1 : 0 });
     this.bytes = sum(sites, (site) => site.bytes);
-    this.kind = Object.keys(KINDS).find((kind) => sites.some((site) => site.kind === kind));
+  }
+
+  /** The kind that most of its bytes are. */
+  get kind() {
+    const kinds = [...groupBy(this.sites, (site) => site.kind)].map(([kind, sites]) => [
+      kind,
+      sum(sites, (site) => site.bytes),
+    ]);
+    return kinds.sort((a, b) => b[1] - a[1])[0][0];
   }
 
   get children() {
     // Below the innermost frame comes the allocator, and below that nothing.
     const frameOf = ({ stack }) => report.frames[stack.frames[stack.frames.length - 1 - this.depth]];
-    const nameOf = (site) => frameOf(site)?.name ?? (site.stack.frames.length === this.depth ? site.stack.allocator : "");
+    const nameOf = (site) =>
+      frameOf(site)?.name ?? (site.stack.frames.length === this.depth ? site.stack.allocator : "");
     return (this.known ??= [...groupBy(this.sites, nameOf)]
       .filter(([name]) => name)
       .map(([name, sites]) => new FlameNode(name, sites, this, frameOf(sites[0])?.system ?? true))
@@ -30,7 +39,8 @@ function flameView() {
   const boxes = new Map();
   let root, zoomed, cursor;
 
-  const describe = (node) => `${node.name}: ${counted(node.bytes, "byte")}, ${percent({ covered: node.bytes, total: root.bytes })}`;
+  const describe = (node) =>
+    `${node.name}: ${counted(node.bytes, "byte")}, ${percent({ covered: node.bytes, total: root.bytes })}`;
 
   function addBox(node, left, width) {
     const style = `left: ${left * 100}%; width: ${width * 100}%; top: ${node.depth * FLAME_ROW_HEIGHT}px`;
@@ -77,7 +87,11 @@ function flameView() {
   graph.addEventListener("keydown", (event) => boxes.size && dispatchKey(event, actions));
 
   const view = {
-    element: el(".view", graph, el(".status", readout, el("span", "Click or Enter zooms in · Esc zooms out · arrows move"))),
+    element: el(
+      ".view",
+      graph,
+      el(".status", readout, el("span", "Click or Enter zooms in · Esc zooms out · arrows move")),
+    ),
     focus: () => graph.focus(),
     show: () => filters.attach(view),
     update() {

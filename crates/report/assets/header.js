@@ -1,8 +1,15 @@
 // The top of the page: what was run, what tapline could not see, and the findings in a line.
 
 function header() {
-  const subtitle = report.runs.length === 1 || report.growth || report.coverage_change ? report.runs.at(-1)?.description : "";
-  const title = el(".title", el("span.brand", "tapline"), el("h1", report.title), clipped("span.quiet", subtitle ?? ""), themeSwitch());
+  const subtitle =
+    report.runs.length === 1 || report.growth || report.coverage_change ? report.runs.at(-1)?.description : "";
+  const title = el(
+    ".title",
+    el("span.brand", "tapline"),
+    el("h1", report.title),
+    clipped("span.quiet", subtitle ?? ""),
+    themeSwitch(),
+  );
   return el("header", title, gapsView(), el(".headlines", headlines()));
 }
 
@@ -28,27 +35,54 @@ function gapsView() {
   return el("details.gaps", { open: true }, summary, el("ul", report.gaps.map(item)));
 }
 
+/** The finding stands out, and the number of allocations that it rests on follows. */
+function verdict(sentence) {
+  const [, finding, grounds] = /^(.*?)((?:, of| in) [\d,]+ allocations? seen)?$/.exec(sentence);
+  return el("span", el("b", finding), grounds);
+}
+
 function headlines() {
   const { leaks, coverage, growth, coverage_change: change } = report;
   const headline = (view, tone, ...content) => el(`a.headline.${tone}`, { href: `#${view}` }, content);
-  const found = [leaks && headline("leaks", leaks.tone, el("b", leaks.verdict))];
+  const found = [leaks && headline("leaks", leaks.tone, verdict(leaks.verdict))];
   if (coverage) {
-    const measure = (name) => coverage[name].total > 0 && el("span.measure", { title: fraction(coverage[name]) }, el("b", percent(coverage[name])), ` of ${name}`);
-    found.push(headline("coverage", "", coverage.lines.total ? [meter(coverage.lines), ["lines", "functions", "branches"].map(measure)] : "No lines were measured"));
+    const measure = (name) =>
+      coverage[name].total > 0 &&
+      el("span.measure", { title: fraction(coverage[name]) }, el("b", percent(coverage[name])), ` ${name}`);
+    found.push(
+      headline(
+        "coverage",
+        "",
+        coverage.lines.total ? ["lines", "functions", "branches"].map(measure) : "No lines were measured",
+      ),
+    );
     const { covered, total } = coverage.allocation_sites;
-    const ran = el("span", el("b", `${grouped(covered)} of ${grouped(total)}`), ` allocation site${total === 1 ? "" : "s"} in your code ran`);
+    const ran = el(
+      "span",
+      el("b", `${grouped(covered)} of ${grouped(total)}`),
+      ` allocation site${total === 1 ? "" : "s"} in your code ran`,
+    );
     found.push(total > 0 && headline("allocations", covered < total ? "warning" : "good", ran));
   }
   if (growth) {
     const bytes = growth.totals.at(-1).bytes - growth.totals[0].bytes;
     const steady = growth.stacks.filter((row) => row.steady).length;
-    found.push(headline("growth", bytes > 0 ? "warning" : "good", el("b", `${signed(bytes)} bytes`), `over ${growth.totals.length} results`));
+    found.push(
+      headline(
+        "growth",
+        bytes > 0 ? "warning" : "good",
+        el("b", `${signed(bytes)} bytes`),
+        `over ${growth.totals.length} results`,
+      ),
+    );
     found.push(steady > 0 && headline("growth", "bad", el("b", `${counted(steady, "stack")} growing steadily`)));
   }
   if (change) {
     const [gained, lost] = ["gained", "lost"].map((side) => sum(change.files, (file) => file[side].length));
     const lines = el("b", `${counted(gained, "line")} gained, ${grouped(lost)} lost`);
-    found.push(headline("changes", lost ? "bad" : "good", lines, `${percent(change.old.lines)} → ${percent(change.new.lines)}`));
+    found.push(
+      headline("changes", lost ? "bad" : "good", lines, `${percent(change.old.lines)} → ${percent(change.new.lines)}`),
+    );
   }
   return found;
 }

@@ -8,9 +8,14 @@ function leaksView() {
     label: "Allocation stacks",
     columns: [
       numberColumn("Bytes", "7.5rem", (site) => site.bytes),
-      numberColumn("Blocks", "6rem", (site) => site.blocks),
+      numberColumn("Blocks", "5.5rem", (site) => site.blocks),
       { title: "Kind", width: "6rem", key: severity, cell: (site) => kindBadge(site.kind) },
-      processes.length > 1 && { title: "Process", width: "6rem", key: (site) => site.process, cell: (site) => clipped("span", site.process) },
+      processes.length > 1 && {
+        title: "Process",
+        width: "6rem",
+        key: (site) => site.process,
+        cell: (site) => clipped("span", site.process),
+      },
       stackColumn(),
     ],
     sortBy: "Bytes",
@@ -24,7 +29,10 @@ function leaksView() {
     focus: () => table.focus(),
     update() {
       table.restart();
-      const shown = { bytes: sum(filters.sites, (site) => site.bytes), blocks: sum(filters.sites, (site) => site.blocks) };
+      const shown = {
+        bytes: sum(filters.sites, (site) => site.bytes),
+        blocks: sum(filters.sites, (site) => site.blocks),
+      };
       const scope = `${grouped(filters.sites.length)} of ${counted(sites.length, "stack")}: ${amount(shown)}`;
       replaceContent(status, el("span", scope), el("span", "↑ ↓ choose a stack · Enter opens its source"));
     },
@@ -51,13 +59,25 @@ function describeSite(site) {
   if (sizes.length && sum(site.sizes, ({ blocks }) => blocks) < site.blocks) sizes.push("…");
   return [
     el("h2", `${amount(site)} `, el(`span.${site.kind}`, KINDS[site.kind])),
-    el("p.quiet", KIND_MEANINGS[site.kind], site.stack.allocator && [" It came from ", el("span.name", site.stack.allocator), "."]),
+    el(
+      "p.quiet",
+      KIND_MEANINGS[site.kind],
+      site.stack.allocator && [" It came from ", el("span.name", site.stack.allocator), "."],
+    ),
     stackView(site.stack),
     site.truncated && el("p.quiet", "The stack goes on beyond the depth limit."),
-    facts({ "Blocks × bytes": sizes.join(", "), Family: site.family, Process: site.process, "Stack id": site.stack.id }),
+    facts({
+      "Blocks × bytes": sizes.join(", "),
+      Family: site.family,
+      Process: site.process,
+      "Stack id": site.stack.id,
+    }),
   ];
 }
 
 function facts(values) {
-  return el("dl.facts", Object.entries(values).map(([name, value]) => value !== "" && [el("dt", name), el("dd", value)]));
+  return el(
+    "dl.facts",
+    Object.entries(values).map(([name, value]) => value !== "" && [el("dt", name), el("dd", value)]),
+  );
 }

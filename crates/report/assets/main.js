@@ -8,7 +8,12 @@ const TABS = [
   { name: "flame", title: "Flame graph", make: flameView, when: report.leaks?.sites.length },
   { name: "time", title: "Over time", make: timelineView, when: report.timelines.length },
   { name: "coverage", title: "Coverage", make: coverageView, when: report.coverage },
-  { name: "allocations", title: "Allocation sites", make: allocationsView, when: report.coverage?.allocation_sites.total },
+  {
+    name: "allocations",
+    title: "Allocation sites",
+    make: allocationsView,
+    when: report.coverage?.allocation_sites.total,
+  },
   { name: "growth", title: "Growth", make: growthView, when: report.growth },
   { name: "changes", title: "Coverage changes", make: coverageChangeView, when: report.coverage_change },
   { name: "runs", title: "Details", make: runsView, when: true },

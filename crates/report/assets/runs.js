@@ -5,25 +5,62 @@ function runsView() {
   const started = (run) => (run.started_ms ? new Date(run.started_ms).toLocaleString() : "");
   const hooks = (process) => {
     const modules = process.hooks.map(({ module, functions }) => el("p", el("b", module), `: ${functions.join(", ")}`));
-    return el("details", el("summary", counted(sum(process.hooks, ({ functions }) => functions.length), "function")), modules);
+    return el(
+      "details",
+      el(
+        "summary",
+        counted(
+          sum(process.hooks, ({ functions }) => functions.length),
+          "function",
+        ),
+      ),
+      modules,
+    );
   };
   const element = el(
     ".view.prose",
     { tabindex: 0 },
-    plainTable("Runs", ["", "Command", "Started"], report.runs.map((run, at) => [at + 1, run.description, started(run)])),
+    plainTable(
+      "Runs",
+      ["", "Command", "Started"],
+      report.runs.map((run, at) => [at + 1, run.description, started(run)]),
+    ),
     plainTable(
       "Processes",
       ["Process", "Command", "Allocations seen", "Hooked"],
-      processes.map((process) => [process.id, process.command || process.program, grouped(process.allocations), hooks(process)]),
+      processes.map((process) => [
+        process.id,
+        process.command || process.program,
+        grouped(process.allocations),
+        hooks(process),
+      ]),
     ),
-    leftOut.length > 0 && el("p", `Allocators left out: ${leftOut.join(", ")}. `, el("code", "--allocators all"), " tracks them."),
-    plainTable("Suppressions", ["Name", "From", "Hid"], suppressed.map((each) => [each.name, each.source ?? "built in", amount(each)])),
+    leftOut.length > 0 &&
+      el("p", `Allocators left out: ${leftOut.join(", ")}. `, el("code", "--allocators all"), " tracks them."),
+    plainTable(
+      "Suppressions",
+      ["Name", "From", "Hid"],
+      suppressed.map((each) => [each.name, each.source ?? "built in", amount(each)]),
+    ),
     el("p.quiet", `Made by tapline ${report.version}.`),
   );
   return { element, focus: () => element.focus() };
 }
 
 function plainTable(title, headings, rows) {
-  const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
-  return rows.length > 0 && [el("h2", title), el("table", row("th", headings), rows.map((cells) => row("td", cells)))];
+  const row = (tag, cells) =>
+    el(
+      "tr",
+      cells.map((cell) => el(tag, cell)),
+    );
+  return (
+    rows.length > 0 && [
+      el("h2", title),
+      el(
+        "table",
+        row("th", headings),
+        rows.map((cells) => row("td", cells)),
+      ),
+    ]
+  );
 }

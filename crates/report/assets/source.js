@@ -12,7 +12,11 @@ function sourceView(file) {
     const line = numbers[index];
     const state = notes.states.get(line);
     const sign = el("span.sign", state && [{ role: "img", title: LINE_STATES[state].label }, LINE_STATES[state].sign]);
-    const gutter = el("span.gutter", el("span.line-number", line), coverage && [sign, notes.branches.size > 0 && notes.waysCell(line)]);
+    const gutter = el(
+      "span.gutter",
+      el("span.line-number", line),
+      coverage && [sign, notes.branches.size > 0 && notes.waysCell(line)],
+    );
     return el(`.${state ?? ""}`, gutter, el("code", highlighter(file)(line)), notes.badges(line));
   };
   const onOpen = (index) => notes.leakLink(numbers[index]) && (location.hash = notes.leakLink(numbers[index]));
@@ -21,29 +25,48 @@ function sourceView(file) {
   list.element.style.setProperty("--digits", String(numbers.at(-1) ?? 0).length);
   list.reset(numbers.length);
 
-  const goTo = (line) => list.select(numbers.findLastIndex((number) => number <= line), { centred: true });
+  const goTo = (line) =>
+    list.select(
+      numbers.findLastIndex((number) => number <= line),
+      { centred: true },
+    );
   const jump = (lines, backwards) => {
     const here = numbers[list.cursor] ?? 0;
-    goTo(backwards ? (lines.findLast((line) => line < here) ?? lines.at(-1)) : (lines.find((line) => line > here) ?? lines[0]));
+    goTo(
+      backwards
+        ? (lines.findLast((line) => line < here) ?? lines.at(-1))
+        : (lines.find((line) => line > here) ?? lines[0]),
+    );
   };
 
   const keys = { Escape: () => history.back() };
   const buttons = notes.stops().map(({ name, key, lines }) => {
     keys[key] = () => jump(lines, false);
     keys[key.toUpperCase()] = () => jump(lines, true);
-    return el("button", { onclick: (event) => jump(lines, event.shiftKey), title: "With Shift, the previous one" }, `Next ${name} `, el("kbd", key));
+    return el(
+      "button",
+      { onclick: (event) => jump(lines, event.shiftKey), title: "With Shift, the previous one" },
+      `${name} `,
+      el("kbd", key),
+    );
   });
   const measures = ["lines", "functions", "branches"].filter((measure) => totals?.[measure].total);
   const toolbar = el(
     ".toolbar",
     clipped("h2.name", name),
-    measures.map((measure) => el("span.measure", { title: fraction(totals[measure]) }, el("b", percent(totals[measure])), ` of ${measure}`)),
+    measures.map((measure) =>
+      el("span.measure", { title: fraction(totals[measure]) }, el("b", percent(totals[measure])), ` ${measure}`),
+    ),
     coverage?.approximate && el("span.badge", "approximate: optimized code"),
     el("span.spacer"),
-    buttons,
+    buttons.length > 0 && [el("span.quiet", "Next"), buttons],
     finder(text ?? [], () => list.cursor, goTo),
   );
-  const legend = coverage && Object.entries(LINE_STATES).map(([state, { sign, label }]) => el(`span.legend.${state}`, el("span.sign", sign), label));
+  const legend =
+    coverage &&
+    Object.entries(LINE_STATES).map(([state, { sign, label }]) =>
+      el(`span.legend.${state}`, el("span.sign", sign), label),
+    );
   const status = el(".status", el("span", legend), el("span", "Shift jumps backwards · Esc goes back"));
   const warning = problem && el("p.notice", `This file ${problem}.`, coverage && " The numbers are those of the run.");
   const body = el(".source-body", list.element, overview(notes, numbers, goTo));
@@ -72,7 +95,9 @@ function finder(lines, cursor, goTo) {
     wanted = text;
     find(Math.max(0, cursor()), 1);
   };
-  const box = searchBox("Find text or :line", typed, (event) => (event.shiftKey ? find(cursor() - 1, -1) : find(cursor() + 1, 1)));
+  const box = searchBox("Find, or :line", typed, (event) =>
+    event.shiftKey ? find(cursor() - 1, -1) : find(cursor() + 1, 1),
+  );
   return box;
 }
 
@@ -82,9 +107,15 @@ function overview(notes, numbers, goTo) {
   const slots = new Map();
   numbers.forEach((line, index) => {
     const state = notes.leaks.has(line) ? "leak" : notes.states.get(line);
-    if (state && state !== "hit") slots.set(`${state} ${Math.floor((index / numbers.length) * SLOTS)}`, { state, line, index });
+    if (state && state !== "hit")
+      slots.set(`${state} ${Math.floor((index / numbers.length) * SLOTS)}`, { state, line, index });
   });
-  const tick = ({ state, line, index }) => el(`.tick.${state}`, { style: `top: ${(index / numbers.length) * 100}%`, onclick: () => goTo(line) });
+  const tick = ({ state, line, index }) =>
+    el(`.tick.${state}`, { style: `top: ${(index / numbers.length) * 100}%`, onclick: () => goTo(line) });
   // A file that fits on the screen keeps its ticks level with its lines.
-  return el(".overview", { "aria-hidden": "true", style: `max-height: ${numbers.length * 20}px` }, [...slots.values()].map(tick));
+  return el(
+    ".overview",
+    { "aria-hidden": "true", style: `max-height: ${numbers.length * 20}px` },
+    [...slots.values()].map(tick),
+  );
 }

@@ -3,11 +3,20 @@
 class Table {
   /**
    * A column is `{title, width, cell(row), key(row), numeric, ascending}`; false stands for one that is left out.
-   * `rows(compare)` gives the rows in order. `sortBy` is the title of the column that they start in the order of.
+   * `rows(compare, text)` gives, in order, the rows that match the text in the search box.
+   * `sortBy` is the title of the column that they start in the order of.
+   * `wideCell(row)` may give a row one cell across all columns.
    * A click opens a row, unless there is an `onSelect` to show it in place.
    */
-  constructor({ label, columns, rows, sortBy, empty = "Nothing matches.", onSelect, onOpen, keys = {} }) {
-    Object.assign(this, { columns: columns.filter(Boolean), rowsInOrder: rows, rows: [], onSelect });
+  constructor({ label, columns, wideCell, rows, sortBy, empty = "Nothing matches.", onSelect, onOpen, keys = {} }) {
+    Object.assign(this, {
+      columns: columns.filter(Boolean),
+      rowsInOrder: rows,
+      rows: [],
+      text: "",
+      wideCell,
+      onSelect,
+    });
     const forRow = (action) => () => this.selected && action(this.selected);
     this.list = new VirtualList({
       label,
@@ -29,6 +38,8 @@ class Table {
   }
 
   cells(row) {
+    const wide = this.wideCell?.(row);
+    if (wide) return el(".cell.wide", wide);
     return this.columns.map((column) => el(`.cell.${column.numeric ? "numeric" : ""}`, column.cell(row)));
   }
 
@@ -41,6 +52,14 @@ class Table {
     this.restart();
   }
 
+  searchBox(label) {
+    const search = (text) => {
+      this.text = text;
+      this.restart();
+    };
+    return searchBox(label, search, () => this.focus());
+  }
+
   /** Shows the rows afresh from the top, as after a new search. */
   restart() {
     this.follow(undefined);
@@ -51,7 +70,8 @@ class Table {
   refresh() {
     const key = remembered(this.sortedBy.key);
     const direction = this.ascending ? 1 : -1;
-    this.rows = this.rowsInOrder((a, b) => (key(a) < key(b) ? -direction : key(a) > key(b) ? direction : 0));
+    const compare = (a, b) => (key(a) < key(b) ? -direction : key(a) > key(b) ? direction : 0);
+    this.rows = this.rowsInOrder(compare, this.text);
     this.note.hidden = this.rows.length > 0;
     this.list.reset(this.rows.length);
     this.select(this.selected);
@@ -76,9 +96,10 @@ function numberColumn(title, width, key, format = grouped) {
   return { title, width, numeric: true, key, cell: (row) => format(key(row)) };
 }
 
-/** Sorts by the share that ran, the worst first. */
-function ratioColumn(title, ratioOf, withMeter = false) {
+/** Sorts by the share that ran, the worst first. It is just wide enough for the ratio `largest`. */
+function ratioColumn(title, largest, ratioOf, withMeter = false) {
   const key = (row) => (ratioOf(row) ? share(ratioOf(row)) : Infinity);
   const cell = (row) => ratioCell(ratioOf(row), withMeter);
-  return { title, width: withMeter ? "18.5rem" : "11.5rem", numeric: true, ascending: true, key, cell };
+  const rems = Math.max(0.55 * title.length + 2, 6 + 1.05 * grouped(largest.total).length + (withMeter ? 4.5 : 0));
+  return { title, width: `${rems}rem`, numeric: true, ascending: true, key, cell };
 }

@@ -25,7 +25,8 @@ function oneTimeline({ times_ms, totals, stacks }, runChoice) {
   const byGrowth = stacks.toSorted((a, b) => growth(b) - growth(a));
   const colours = new Map(byGrowth.slice(0, TIMELINE_LINES).map((series, at) => [series, at]));
   const chart = new Chart(times_ms);
-  let [matches, withTotal, chosen] = [() => true, false, undefined];
+  let withTotal = false;
+  let chosen;
 
   function drawChart() {
     const line = (series) => ({
@@ -35,7 +36,7 @@ function oneTimeline({ times_ms, totals, stacks }, runChoice) {
       strong: series === chosen,
       onClick: () => table.select(series),
     });
-    const others = [...colours.keys()].filter((series) => series !== chosen && matches(series.stack));
+    const others = [...colours.keys()].filter((series) => series !== chosen);
     const total = withTotal && { name: "All stacks", bytes: totals, colour: "total" };
     chart.show([total, ...others.map(line), chosen && line(chosen)].filter(Boolean));
   }
@@ -43,35 +44,44 @@ function oneTimeline({ times_ms, totals, stacks }, runChoice) {
   const { table, element } = stackBrowser({
     label: "Stacks over time",
     columns: [
-      numberColumn("Growth", "7.5rem", growth, signed),
-      numberColumn("Peak", "7.5rem", peak),
+      numberColumn("Growth", "5.75rem", growth, (bytes) => `+${roughBytes(bytes)}`),
+      numberColumn("Peak", "5.25rem", peak, roughBytes),
       trendColumn(),
       stackColumn((series) => el(`span.swatch.colour-${colours.get(series) ?? "none"}`)),
     ],
     sortBy: "Growth",
-    rows: (compare) => stacks.filter((series) => matches(series.stack)).sort(compare),
+    rows: (compare, text) => stacks.filter(stackSearch(text)).sort(compare),
     describe(series) {
       chosen = series;
       drawChart();
       const [first, last] = [series.bytes.find(isPresent), series.bytes.at(-1)];
       const end = last === null ? "too little to be kept" : grouped(last);
       const story = `It held ${counted(first, "byte")} at first, ${grouped(peak(series))} at most, and ${end} at the end.`;
-      return [el("h2", `${signed(growth(series))} bytes`, steadyBadge(series)), el("p.quiet", story), stackView(series.stack)];
+      return [
+        el("h2", `${signed(growth(series))} bytes`, steadyBadge(series)),
+        el("p.quiet", story),
+        stackView(series.stack),
+      ];
     },
   });
 
-  const search = (text) => {
-    matches = stackSearch(text);
-    table.restart();
-  };
   const showTotal = (isOn) => {
     withTotal = isOn;
     drawChart();
   };
   const steady = stacks.filter((series) => series.steady).length;
-  const toolbar = el(".toolbar", searchBox("Search stacks", search, () => table.focus()), runChoice, checkbox("Draw the total", false, showTotal));
+  const toolbar = el(
+    ".toolbar",
+    table.searchBox("Search stacks"),
+    runChoice,
+    checkbox("Draw the total", false, showTotal),
+  );
   const scope = `${counted(times_ms.length, "snapshot")} · ${counted(steady, "stack")} growing steadily`;
-  const status = el(".status", el("span", scope), el("span", "Only the largest stacks of each snapshot are here; tapline diff compares them all"));
+  const status = el(
+    ".status",
+    el("span", scope),
+    el("span", "Only the largest stacks of each snapshot are here; tapline diff compares them all"),
+  );
   return { content: [toolbar, chart.element, element, status], focus: () => table.focus() };
 }
 

@@ -29,10 +29,30 @@ function coverageTree() {
 
 function fileNode({ index, name: path, coverage, totals, problem }, name) {
   const children = coverage.functions.map(({ name, line, hit }) => {
-    return { type: "function", name, path: name.toLowerCase(), file: index, line, hit, children: [], totals: {}, leaked: 0 };
+    return {
+      type: "function",
+      name,
+      path: name.toLowerCase(),
+      file: index,
+      line,
+      hit,
+      children: [],
+      totals: {},
+      leaked: 0,
+    };
   });
   const leaked = sum(suspectsIn(index).filter(isLeak), (site) => site.bytes);
-  return { type: "file", name, path: path.toLowerCase(), file: index, totals, leaked, children, problem, approximate: coverage.approximate };
+  return {
+    type: "file",
+    name,
+    path: path.toLowerCase(),
+    file: index,
+    totals,
+    leaked,
+    children,
+    problem,
+    approximate: coverage.approximate,
+  };
 }
 
 /** Joins a folder with its only subfolder, and adds up what is in it. */
@@ -44,8 +64,15 @@ function settle(node, parent, isOpen) {
   node.children.forEach((child) => settle(child, node, isOpen));
   if (node.type !== "folder") return;
   const add = (measure, field) => sum(node.children, (child) => child.totals[measure][field]);
-  const totals = MEASURES.map((measure) => [measure, { covered: add(measure, "covered"), total: add(measure, "total") }]);
-  Object.assign(node, { isOpen, totals: Object.fromEntries(totals), leaked: sum(node.children, (child) => child.leaked) });
+  const totals = MEASURES.map((measure) => [
+    measure,
+    { covered: add(measure, "covered"), total: add(measure, "total") },
+  ]);
+  Object.assign(node, {
+    isOpen,
+    totals: Object.fromEntries(totals),
+    leaked: sum(node.children, (child) => child.leaked),
+  });
 }
 
 /** The rows to show. A search keeps the files and functions that have the `text`, and opens the way to them. */

@@ -89,19 +89,26 @@ pub(super) fn change(series: &[Amount]) -> (i128, i128) {
 }
 
 /// Whether a series looks like a leak rather than like a cache that fills up or a load that comes and goes.
-///
-/// It does if its lowest value rises from each quarter to the next, which sees through noise. A series too short for
-/// that to be fair also does if it never falls, and rises in most steps and in one of the last two.
 pub(crate) fn is_steady(bytes: &[u64]) -> bool {
-    if bytes.len() < 3 {
-        return false;
-    }
+    bytes.len() >= 3 && (floor_rises(bytes) || climbs(bytes))
+}
+
+/// The lowest value rises from each quarter to the next. Noise alone does that in one series of 24, so after the first
+/// quarter, in which a program warms up, it must also rise by more than the series ever falls.
+fn floor_rises(bytes: &[u64]) -> bool {
     let parts = bytes.len().min(4);
     let bound = |part: usize| (part * bytes.len()).div_ceil(parts);
-    let floors = (0..parts).map(|part| bytes[bound(part)..bound(part + 1)].iter().min());
+    let floors: Vec<u64> =
+        (0..parts).filter_map(|part| bytes[bound(part)..bound(part + 1)].iter().copied().min()).collect();
+    let greatest_fall = bytes.windows(2).map(|step| step[0].saturating_sub(step[1])).max().unwrap_or(0);
+    floors.is_sorted_by(|a, b| a < b) && floors[parts - 1] - floors[1] > greatest_fall
+}
+
+/// It never falls, and rises in most steps and in one of the last two: for a series too short to have fair quarters.
+fn climbs(bytes: &[u64]) -> bool {
     let rises: Vec<bool> = bytes.windows(2).map(|step| step[1] > step[0]).collect();
     let mostly_rises = rises.iter().filter(|&&rose| rose).count() * 2 > rises.len();
-    floors.is_sorted_by(|a, b| a < b) || (bytes.is_sorted() && mostly_rises && rises[rises.len() - 2..].contains(&true))
+    bytes.is_sorted() && mostly_rises && rises[rises.len() - 2..].contains(&true)
 }
 
 /// Stack ids come from code offsets, so a rebuild makes every stack through a module look new.
