@@ -34,7 +34,7 @@ function leaksView() {
         blocks: sum(filters.sites, (site) => site.blocks),
       };
       const scope = `${grouped(filters.sites.length)} of ${counted(sites.length, "stack")}: ${amount(shown)}`;
-      replaceContent(status, el("span", scope), el("span", "↑ ↓ choose a stack · Enter opens its source"));
+      replaceContent(status, el("span.clipped", [scope, ...omissions()].join(" · ")), el("span", "↑ ↓ choose a stack · Enter opens its source"));
     },
     /** `#leaks/3` leads to the fourth site. */
     show(index) {
@@ -45,6 +45,17 @@ function leaksView() {
     },
   };
   return view;
+}
+
+/** What no filter will bring into the table. */
+function omissions() {
+  const { suppressed, families_left_out: leftOut } = report.leaks;
+  const hidden = sum(suppressed, (each) => each.bytes);
+  const notes = [
+    hidden > 0 && `${counted(hidden, "byte")} suppressed`,
+    leftOut.length > 0 && `allocators left out: ${leftOut.join(", ")}`,
+  ];
+  return notes.filter(Boolean);
 }
 
 const KIND_MEANINGS = {

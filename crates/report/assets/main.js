@@ -41,7 +41,7 @@ function navigate() {
 }
 
 function handleKey(event) {
-  if (isTyping(event)) return event.key === "Escape" && currentView.focus();
+  if (isTyping(event)) return dispatchKey(event, { Escape: () => currentView.focus() });
   dispatchKey(event, {
     ...Object.fromEntries(TABS.map((tab, at) => [at + 1, () => (location.hash = tab.name)])),
     "/": () => currentView.element.querySelector("input[type=search]")?.select(),
