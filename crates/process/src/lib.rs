@@ -14,8 +14,6 @@ mod platform;
 pub use error::{Error, Result};
 pub use event::{Event, Exit, Origin, Trap};
 pub use launch::Launch;
-pub use platform::{attach, launch, list_processes, modules_of};
-#[cfg(windows)]
-pub use platform::{control, find_program};
+pub use platform::{attach, control, find_program, launch, list_processes, modules_of};
 pub use process::{Access, Module, Process, ProcessInfo, Region, RegionKind, Registers, ThreadState};
 pub use tracer::{Tracer, Waker};

@@ -1,22 +1,43 @@
-use tapline_core::Pid;
+//! Linux on x86-64, through `ptrace`. [`tree`] holds the state and says how the work is divided.
 
-use crate::{Launch, Module, ProcessInfo, Result, Tracer};
+mod allocate;
+mod attach;
+pub mod control;
+mod elf;
+mod events;
+mod inject;
+mod launch;
+mod lifecycle;
+mod loader;
+mod maps;
+mod memory;
+mod modules;
+mod pagemap;
+mod patch;
+mod process;
+mod procfs;
+mod program;
+mod ptrace;
+mod refusal;
+mod relay;
+mod release;
+mod restart;
+mod signals;
+mod sigtrap;
+mod stacks;
+mod stops;
+mod stub;
+mod task;
+mod tracer;
+mod tree;
+mod waiter;
 
-/// Starts a program, stopped before its first instruction.
-pub fn launch(_launch: &Launch) -> Result<Box<dyn Tracer>> {
-    todo!()
-}
+pub use attach::{attach, list_processes, modules_of};
+pub use launch::launch;
+pub use program::find_program;
 
-/// Takes control of a running process, and pauses it.
-pub fn attach(_pid: Pid, _follow_children: bool) -> Result<Box<dyn Tracer>> {
-    todo!()
-}
+use crate::Error;
 
-/// The modules of a running process, which is not disturbed.
-pub fn modules_of(_pid: Pid) -> Result<Vec<Module>> {
-    todo!()
-}
-
-pub fn list_processes() -> Result<Vec<ProcessInfo>> {
-    todo!()
+fn os_error(action: impl std::fmt::Display) -> impl FnOnce(std::io::Error) -> Error {
+    move |source| Error::Os { action: action.to_string(), source }
 }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use tapline_core::Pid;
 use tapline_core::text::printable;
-#[cfg(windows)]
 use tapline_process::control;
 use tapline_report::Output;
 use tapline_report::model::{History, Report};
@@ -18,17 +17,6 @@ use tapline_report::model::{History, Report};
 use super::Reports;
 use crate::run::Remote;
 use crate::{exit, terminal};
-
-#[cfg(not(windows))]
-mod control {
-    pub struct Listener;
-    pub fn listen(_: super::Pid, _: impl Fn(&str) -> String) -> tapline_process::Result<Listener> {
-        Ok(Listener)
-    }
-    pub fn request(pid: super::Pid, _: &str) -> tapline_process::Result<String> {
-        Err(tapline_process::Error::NotWatched(pid))
-    }
-}
 
 const REQUEST: &str = "snapshot";
 /// An answer is one of these and then the file's path, or the reason why there is none.

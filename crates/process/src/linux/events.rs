@@ -1,0 +1,185 @@
+//! Doing what is due, which yields the events.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use tapline_core::{Address, Gap, GapKind, Pid};
+
+use super::memory::Memory;
+use super::modules::Modules;
+use super::os_error;
+use super::procfs::{self, Facts, Layout};
+use super::ptrace::{Regs, Tid};
+use super::stub::Notice;
+use super::task::Stop;
+use super::tree::{Due, Tracee, Tree, name_of, unless_gone};
+use crate::{Error, Event, Origin, ProcessInfo, Result, Trap};
+
+impl Tree {
+    /// The next event that needs no thread to run.
+    pub fn next_event(&mut self) -> Result<Option<Event>> {
+        self.prepare_event()?;
+        Ok(self.ready.pop_front().map(|(_, event)| event))
+    }
+
+    pub fn prepare_event(&mut self) -> Result<()> {
+        while self.ready.is_empty()
+            && let Some((pid, due)) = self.due.pop_front()
+        {
+            unless_gone(self.perform(pid, due))?;
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, pid: Pid, due: Due) -> Result<()> {
+        match due {
+            Due::Start(origin) => self.start(pid, origin)?,
+            Due::Fork { child } => self.fork(pid, child)?,
+            Due::Notice(_, Notice::ModulesChanged) => self.on_modules_changed(pid)?,
+            Due::Notice(tid, Notice::TrapAction(address)) => self.on_trap_action(tid, address)?,
+            Due::Notice(_, Notice::Nothing) => {}
+            Due::PassTrap(tid) => self.pass_trap(tid)?,
+            Due::Trap(tid) => {
+                let task = self.task(tid)?;
+                let trap = task.trap.map(|trap| Trap { pid: task.owner, thread: tid.into(), address: trap.address });
+                self.ready.extend(trap.map(|trap| (trap.pid, Event::Trap(trap))));
+            }
+            Due::Fault(address) => self.ready.push_back((pid, Event::Fault { pid, address })),
+            Due::Ending => {
+                self.tracee(pid)?;
+                self.check_stubs(pid);
+                self.ready.push_back((pid, Event::Ending { pid }));
+            }
+            Due::Ended(exit) => {
+                if self.tracees.remove(&pid).is_some() || pid == self.root {
+                    self.ready.push_back((pid, Event::Ended { pid, exit }));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, pid: Pid, origin: Option<Origin>) -> Result<()> {
+        let tid = self.living_thread(pid);
+        let info = procfs::describe(pid, tid);
+        let origin = origin.unwrap_or(Origin::Spawned { parent: info.parent.unwrap_or(pid) });
+        if origin != Origin::Attached {
+            self.gaps.extend(lost_privileges(&info, tid));
+        }
+        if is_32_bit(&self.regs(tid)?) {
+            let gap = unobserved(&info, "it is a 32-bit program, and ran unobserved");
+            return self.give_up(pid, gap.with_remedy("build it for x86-64"));
+        }
+        let tracee = match open(info.clone(), tid) {
+            Err(error @ Error::Os { .. }) => {
+                let gap = unobserved(&info, format!("it ran unobserved: {error}"));
+                return self.give_up(pid, gap.with_remedy("make the program readable, or run tapline as root"));
+            }
+            other => other?,
+        };
+        let mut modules: Vec<_> = tracee.modules.loaded.iter().map(|loaded| loaded.module.clone()).collect();
+        self.tracees.insert(pid, tracee);
+        self.ready.push_back((pid, Event::Started { pid, origin }));
+
+        // Until an exec has returned, it would overwrite a register that the caller sets.
+        if self.task(tid)?.stop == Some(Stop::InSyscall) && origin != Origin::Attached {
+            self.settle(tid)?;
+        }
+        if origin == Origin::Attached {
+            self.adopt_stubs(pid)?;
+        }
+        if let Err(error) = unless_gone(self.hook_loader(pid)) {
+            self.gaps.push(unobserved(&info, format!("libraries that it loads are not seen: {error}")));
+        }
+        if self.expects_breakpoints {
+            self.guard_traps(pid);
+        }
+        if origin == Origin::Attached {
+            modules.extend(self.update_modules(pid)?.added);
+        }
+        self.ready.push_back((pid, Event::Loaded { pid, modules }));
+        Ok(())
+    }
+
+    /// Lets a process go that has nothing of ours in it.
+    fn give_up(&mut self, pid: Pid, gap: Gap) -> Result<()> {
+        self.gaps.push(gap);
+        self.tracees.remove(&pid);
+        self.release(pid, &|_| None)
+    }
+
+    fn fork(&mut self, parent: Pid, child: Pid) -> Result<()> {
+        self.stop_threads(child)?;
+        let Some(mut tracee) = self.tracees.get(&parent).cloned() else { return self.release(child, &|_| None) };
+        tracee.info = ProcessInfo { pid: child, parent: Some(parent), ..tracee.info };
+        tracee.is_replaced = false;
+        tracee.memory = match self.open_forked(child) {
+            Err(error @ Error::Os { .. }) => {
+                let gap = unobserved(&tracee.info, format!("it ran unobserved: {error}"));
+                return self.give_up(child, gap.with_remedy("run tapline as root"));
+            }
+            other => other?,
+        };
+        self.tracees.insert(child, tracee);
+        self.ready.push_back((parent, Event::Forked { parent, child }));
+        Ok(())
+    }
+
+    /// A program that guards secrets makes itself undumpable, which closes its children to us although they have our
+    /// patches. Such a child is dumpable for just as long as it takes to open it.
+    fn open_forked(&mut self, pid: Pid) -> Result<Memory> {
+        let tid = self.living_thread(pid);
+        let regs = self.regs(tid)?;
+        let mut memory = Memory::open(pid, tid);
+        let is_after_fork = [libc::SYS_fork, libc::SYS_clone, libc::SYS_clone3].contains(&(regs.orig_rax as i64));
+        if is_after_fork && memory.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
+            let syscall = Address(regs.rip) - 2;
+            let set_dumpable = |value| [libc::PR_SET_DUMPABLE as u64, value, 0, 0, 0, 0];
+            if self.run_syscall(tid, syscall, libc::SYS_prctl, set_dumpable(1))?.is_some() {
+                memory = Memory::open(pid, tid);
+                while self.run_syscall(tid, syscall, libc::SYS_prctl, set_dumpable(0))?.is_none() {
+                    self.settle(tid)?;
+                }
+            }
+        }
+        memory.map_err(os_error("open its memory"))
+    }
+}
+
+pub fn is_32_bit(regs: &Regs) -> bool {
+    const USER32_CS: u64 = 0x23;
+    regs.cs == USER32_CS
+}
+
+fn open(info: ProcessInfo, tid: Tid) -> Result<Tracee> {
+    let memory = Memory::open(info.pid, tid).map_err(os_error("open its memory"))?;
+    let layout = Layout::of(tid).map_err(os_error("read its layout"))?;
+    Ok(Tracee {
+        modules: Modules::new(&memory, tid, layout)?,
+        info,
+        memory,
+        rendezvous: None,
+        is_unloading: false,
+        is_replaced: false,
+        stubs: Vec::new(),
+        patches: Default::default(),
+        trap_action: Default::default(),
+        ended_threads: Vec::new(),
+    })
+}
+
+fn unobserved(info: &ProcessInfo, problem: impl Into<String>) -> Gap {
+    Gap::new(GapKind::UnobservedProcess, name_of(info), problem)
+}
+
+/// The kernel ignores set-user-ID and set-group-ID bits under an unprivileged tracer.
+fn lost_privileges(info: &ProcessInfo, tid: Tid) -> Option<Gap> {
+    let file = fs::metadata(procfs::path(tid, "exe")).or_else(|_| fs::metadata(&info.program)).ok();
+    let file = file.filter(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)?;
+    let facts = Facts::of(tid).ok().filter(|facts| !facts.gains_no_privileges())?;
+    let lost = |bit, wanted, actual| file.mode() & bit != 0 && Some(wanted) != actual;
+    (lost(libc::S_ISUID, file.uid(), facts.effective_user())
+        || lost(libc::S_ISGID, file.gid(), facts.effective_group()))
+    .then(|| unobserved(info, "it ran without its set-user-ID or set-group-ID privileges, because it was traced"))
+    .map(|gap| gap.with_remedy("run tapline as root, or pass --no-children"))
+}

@@ -1,0 +1,198 @@
+//! Making a stopped thread of the target run a system call.
+//!
+//! The call runs from the unused end of a page of code, so other threads may go on. It is followed there by code that
+//! puts every register back, so the thread recovers by itself if tapline dies half way. Neither the thread's stack nor
+//! its signal mask is touched.
+
+use std::ffi::c_long;
+use std::io;
+
+use tapline_core::{Address, Pid};
+
+use super::elf::Image;
+use super::maps::PAGE;
+use super::ptrace::{NO_SYSCALL, Regs, Status, Tid};
+use super::restart;
+use super::task::{Stop, Task};
+use super::tree::Tree;
+use crate::{Error, Result};
+
+pub type Arguments = [u64; 6];
+
+/// Which threads will do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Memory,
+    /// Not a child that merely shares the memory.
+    Process,
+}
+
+impl Tree {
+    /// The inner result is the call's own.
+    pub fn syscall(&mut self, pid: Pid, scope: Scope, number: c_long, arguments: Arguments) -> Result<io::Result<u64>> {
+        let memory = self.tracee(pid)?.memory.clone();
+        loop {
+            let tid = self.idle_thread(pid, scope)?;
+            self.leave_rseq_section(pid, tid)?;
+            let code = call_and_recover(&self.regs(tid)?);
+            let place = self.spare_code_room(pid, code.len() as u64)?;
+            let before: Vec<u8> = memory.get_many(place, code.len())?;
+            memory.write(place, &code)?;
+            let result = self.run_syscall(tid, place, number, arguments);
+            memory.write(place, &before)?;
+            match result? {
+                Some(error) if error > -4096i64 as u64 => {
+                    return Ok(Err(io::Error::from_raw_os_error(-(error as i32))));
+                }
+                Some(value) => return Ok(Ok(value)),
+                None => {}
+            }
+        }
+    }
+
+    /// A thread that is stopped on its way back to the program, with no signal to deliver.
+    fn idle_thread(&mut self, pid: Pid, scope: Scope) -> Result<Tid> {
+        let mut is_paused = false;
+        loop {
+            self.tracee(pid)?;
+            let suitable = self.tasks_of(pid).filter(|&(tid, task)| {
+                !self.is_held_for_vfork(tid) && (scope == Scope::Memory || !task.shares_parents_memory())
+            });
+            match suitable.filter_map(|(tid, task)| Some((disturbance(task)?, tid))).min() {
+                Some((Disturbance::None | Disturbance::TrapResent, tid)) => return Ok(tid),
+                Some((_, tid)) => self.settle(tid)?,
+                None if is_paused => return Err(Error::Gone(pid)),
+                None => {
+                    self.stop_threads(pid)?;
+                    is_paused = true;
+                }
+            }
+        }
+    }
+
+    /// The kernel would abort a restartable sequence that we stopped, but cannot once the thread is elsewhere.
+    fn leave_rseq_section(&mut self, pid: Pid, tid: Tid) -> Result<()> {
+        let (memory, regs) = (&self.tracee(pid)?.memory, self.regs(tid)?);
+        let section = tid.rseq_area().and_then(|area| memory.get::<u64>(Address(area) + 8).ok());
+        match section.and_then(|section| memory.get::<[u64; 4]>(Address(section)).ok()) {
+            Some([_flags, start, length, abort]) if regs.rip.wrapping_sub(start) < length => {
+                self.set_regs(tid, Regs { rip: abort, ..regs })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Between the end of a code segment and the end of its last page, in an image that is never unloaded.
+    fn spare_code_room(&self, pid: Pid, size: u64) -> Result<Address> {
+        let tracee = self.tracee(pid)?;
+        let room = |image: &Image| {
+            let mut ends = image.code.iter().map(|code| code.end);
+            ends.find(|&end| end.align_up(PAGE) - end >= size).map(|end| end.align_up(PAGE) - size)
+        };
+        let in_vdso = || room(&Image::at(&tracee.memory, tracee.modules.layout.vdso?)?);
+        tracee.modules.permanent().iter().find_map(|loaded| room(&loaded.image)).or_else(in_vdso).ok_or_else(|| {
+            let source = io::Error::other("its code leaves no room for that");
+            Error::Os { action: format!("make a system call in process {pid}"), source }
+        })
+    }
+
+    /// Runs the `syscall` instruction at `place`, and leaves the thread stopped with its old registers. `None` if a
+    /// signal came first.
+    pub fn run_syscall(
+        &mut self,
+        tid: Tid,
+        place: Address,
+        number: c_long,
+        arguments: Arguments,
+    ) -> Result<Option<u64>> {
+        let saved = self.regs(tid)?;
+        let [rdi, rsi, rdx, r10, r8, r9] = arguments;
+        let call = Regs { rip: place.0, rax: number as u64, orig_rax: NO_SYSCALL, rdi, rsi, rdx, r10, r8, r9, ..saved };
+        self.set_regs(tid, call)?;
+        let task = self.task_mut(tid)?;
+        let pid = task.owner;
+        task.stop = None;
+        task.regs.set(None);
+        let is_suspended = tid.suspend_seccomp(true).is_ok();
+
+        let (mut has_entered, mut result) = (false, None);
+        _ = tid.resume_until_syscall();
+        let last = loop {
+            match self.status_of(pid, tid)? {
+                Status::Syscall if has_entered => {
+                    result = tid.regs().ok().map(|regs| regs.rax);
+                    // Only on the way out of a parked stop does the kernel restart a call that we interrupted.
+                    _ = tid.interrupt();
+                    _ = tid.resume(0);
+                }
+                Status::Syscall => {
+                    has_entered = true;
+                    _ = tid.resume_until_syscall();
+                }
+                Status::Parked { .. } if result.is_none() => _ = tid.resume_until_syscall(),
+                other => break other,
+            }
+        };
+        if last != Status::Executed {
+            _ = tid.set_regs(&saved);
+        }
+        if is_suspended {
+            _ = tid.suspend_seccomp(false);
+        }
+        match last {
+            Status::Parked { by_job_control } => {
+                self.task_mut(tid)?.is_stopped_by_job_control = by_job_control;
+                self.mark_stopped(tid, Stop::Parked);
+            }
+            Status::Signal(_) => self.absorb(tid, last)?,
+            _ => return self.absorb(tid, last).and(Err(Error::Gone(pid))),
+        }
+        Ok(result)
+    }
+
+    /// Takes in other threads' reports until `tid` has one.
+    fn status_of(&mut self, pid: Pid, tid: Tid) -> Result<Status> {
+        loop {
+            match self.next_status(None, &|| false)? {
+                Some((reporter, status)) if reporter == tid => return Ok(status),
+                Some((reporter, status)) => self.absorb(reporter, status)?,
+                None => {}
+            }
+            self.tasks.get(&tid).ok_or(Error::Gone(pid))?;
+        }
+    }
+}
+
+/// What it costs to use a thread, least first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Disturbance {
+    None,
+    CallFinished,
+    /// If its trap turns out to be the program's.
+    TrapResent,
+    SignalDelivered,
+}
+
+fn disturbance(task: &Task) -> Option<Disturbance> {
+    match task.stop? {
+        Stop::Dying { .. } => None,
+        _ if task.trap.is_some() => Some(Disturbance::TrapResent),
+        Stop::Parked | Stop::Signal(0) => Some(Disturbance::None),
+        Stop::InSyscall => Some(Disturbance::CallFinished),
+        Stop::Signal(_) => Some(Disturbance::SignalDelivered),
+    }
+}
+
+/// `syscall`, and then what the kernel would have done with the thread. None of it changes the flags.
+fn call_and_recover(regs: &Regs) -> Vec<u8> {
+    let Regs { rcx, rdx, rsi, rdi, r8, r9, r10, r11, .. } = *regs;
+    let rax = restart::next_rax(regs);
+    let mut code = vec![0x0f, 0x05];
+    for (number, value) in [(0, rax), (1, rcx), (2, rdx), (6, rsi), (7, rdi), (8, r8), (9, r9), (10, r10), (11, r11)] {
+        code.extend([0x48 | number >> 3, 0xb8 | number & 7]); // mov register, value
+        code.extend(value.to_le_bytes());
+    }
+    code.extend([0xff, 0x25, 0, 0, 0, 0]); // jmp [rip]
+    code.extend(restart::next_pc(regs).0.to_le_bytes());
+    code
+}

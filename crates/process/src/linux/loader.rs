@@ -1,0 +1,185 @@
+//! Following the dynamic loader, which calls an empty function for debuggers whenever its list of modules changes.
+
+use tapline_core::{Address, Gap, GapKind, Pid};
+
+use super::elf::Image;
+use super::maps::PAGE;
+use super::memory::Memory;
+use super::modules::{Changes, LinkMap};
+use super::patch::{JUMP_SIZE, displacement};
+use super::ptrace::{SignalSet, Tid};
+use super::stub::{self, Site, Stub};
+use super::task::Stop;
+use super::tree::{Due, Tree};
+use crate::{Access, Error, Event, Result};
+
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+const RET: u8 = 0xc3;
+/// More than any loader has.
+const MAX_CODE_SIZE: u64 = 16 << 20;
+
+impl Tree {
+    /// The process is paused.
+    pub fn hook_loader(&mut self, pid: Pid) -> Result<()> {
+        let tracee = self.tracee(pid)?;
+        let Some(loader) = tracee.modules.loader() else { return Ok(()) };
+        let sites = match loader.export(&tracee.memory, "_dl_debug_state") {
+            Some(hook) => hook_sites(&tracee.memory, loader, hook)?,
+            None if tracee.modules.layout.interpreter.is_none() => return Ok(()),
+            None => Vec::new(),
+        };
+        if sites.is_empty() {
+            let source = std::io::Error::other("it has no hook for debuggers that tapline knows");
+            return Err(Error::Os { action: "follow its loader".into(), source });
+        }
+        sites.into_iter().try_for_each(|(site, kind)| self.hook(pid, site, kind))
+    }
+
+    /// Takes over the stubs of an earlier tapline, which may have been killed with its jumps in place.
+    pub fn adopt_stubs(&mut self, pid: Pid) -> Result<()> {
+        let maps = self.maps(pid)?;
+        let tracee = self.tracee_mut(pid)?;
+        tracee.stubs = Stub::find_all(&tracee.memory, &maps);
+        for stub in &tracee.stubs {
+            // A site that cannot be read has been unloaded.
+            stub.slots(&tracee.memory).for_each(|(_, patch)| drop(patch.undo(&tracee.memory)));
+            stub.arm(&tracee.memory, true)?;
+        }
+        self.dismiss_askers(pid)
+    }
+
+    /// Leaves the paused process's code as it was found.
+    pub fn unhook(&mut self, pid: Pid) -> Result<()> {
+        self.dismiss_askers(pid)?;
+        let tracee = self.tracee_mut(pid)?;
+        tracee.stubs.iter().try_for_each(|stub| stub.arm(&tracee.memory, false))?;
+        tracee.patches.undo_all(&tracee.memory)
+    }
+
+    fn dismiss_askers(&mut self, pid: Pid) -> Result<()> {
+        for tid in self.threads_of(pid) {
+            if let Some(stub) = self.stub_asked_by(tid) {
+                self.set_pc(tid, stub.answered())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// No thread may be running the code at `site`.
+    pub fn hook(&mut self, pid: Pid, site: Address, kind: Site) -> Result<()> {
+        let stub = self.stub_near(pid, site)?;
+        let tracee = self.tracee_mut(pid)?;
+        let patch = stub.connect(&tracee.memory, site, kind)?;
+        tracee.patches.apply(&tracee.memory, patch)
+    }
+
+    pub fn stub_near(&mut self, pid: Pid, site: Address) -> Result<Stub> {
+        if let Some(stub) = self.tracee(pid)?.stubs.iter().find(|stub| stub.reaches(site)) {
+            return Ok(*stub);
+        }
+        // Mapped executable from the start, since some services forbid making memory executable later.
+        let address = self.allocate(pid, stub::SIZE, Access::ReadExecute, Some(site..site + PAGE))?;
+        self.protect(pid, address + PAGE..address + stub::SIZE, Access::ReadWrite)?;
+        let tracee = self.tracee_mut(pid)?;
+        let stub = Stub::write(&tracee.memory, address)?;
+        stub.arm(&tracee.memory, true)?;
+        tracee.stubs.push(stub);
+        Ok(stub)
+    }
+
+    pub fn stub_asked_by(&self, tid: Tid) -> Option<Stub> {
+        let pc = Address(self.regs(tid).ok()?.rip);
+        self.tracees.get(&self.tasks.get(&tid)?.owner)?.stubs.iter().copied().find(|stub| stub.asking().contains(&pc))
+    }
+
+    /// Handles the stub's signal in a thread that is asking.
+    pub fn answer(&mut self, tid: Tid, stub: Stub) -> Result<()> {
+        let regs = self.regs(tid)?;
+        let pid = self.task(tid)?.owner;
+        // Any earlier, it is the program's own signal, let through by the stub. Blocked, it goes back in its queue.
+        if Address(regs.rip) == stub.asked() {
+            self.task_mut(tid)?.stop = Some(Stop::Signal(0));
+        }
+        tid.set_signal_mask(SignalSet::ALL).map_err(|_| Error::Gone(pid))?;
+        self.set_pc(tid, stub.answered())?;
+        let notice = Stub::notice(&self.tracee(pid)?.memory, Address(regs.rsp))?;
+        self.due.push_back((pid, Due::Notice(tid, notice)));
+        Ok(())
+    }
+
+    /// Reads the loader's list, unless it is changing and the loader will call again.
+    pub fn on_modules_changed(&mut self, pid: Pid) -> Result<()> {
+        let link_map = self.link_map(pid)?;
+        self.tracee_mut(pid)?.is_unloading = link_map.is_deleting;
+        if link_map.is_adding || link_map.is_deleting { Ok(()) } else { self.report_modules(pid) }
+    }
+
+    pub fn report_modules(&mut self, pid: Pid) -> Result<()> {
+        let Changes { removed, added } = self.update_modules(pid)?;
+        self.ready.extend(removed.into_iter().map(|base| (pid, Event::Unloaded { pid, base })));
+        if !added.is_empty() {
+            self.ready.push_back((pid, Event::Loaded { pid, modules: added }));
+        }
+        Ok(())
+    }
+
+    pub fn update_modules(&mut self, pid: Pid) -> Result<Changes> {
+        let link_map = self.link_map(pid)?;
+        let tid = self.living_thread(pid);
+        let tracee = self.tracee_mut(pid)?;
+        tracee.is_unloading = link_map.is_deleting;
+        let changes = tracee.modules.update(&tracee.memory, tid, &link_map)?;
+        tracee.patches.retain(|site| tracee.modules.loaded.iter().any(|loaded| loaded.image.range.contains(&site)));
+        if self.expects_breakpoints {
+            self.watch_sigaction(pid, &changes.added);
+        }
+        Ok(changes)
+    }
+
+    fn link_map(&mut self, pid: Pid) -> Result<LinkMap> {
+        let tracee = self.tracee_mut(pid)?;
+        tracee.rendezvous = tracee.rendezvous.or_else(|| tracee.modules.find_rendezvous(&tracee.memory));
+        tracee.rendezvous.map_or_else(|| Ok(LinkMap::default()), |address| LinkMap::read(&tracee.memory, address))
+    }
+
+    /// A stub goes unanswered under our eyes only if the process forbade itself to send the signal.
+    pub fn check_stubs(&mut self, pid: Pid) {
+        if let Ok(tracee) = self.tracee(pid)
+            && tracee.stubs.iter().any(|stub| stub.has_disarmed_itself(&tracee.memory))
+        {
+            let problem = "libraries that it loaded under its seccomp filter were not seen";
+            let gap = Gap::new(GapKind::UnobservedProcess, tracee.name(), problem);
+            self.gaps.push(gap.with_remedy("allow tgkill in the filter"));
+        }
+    }
+}
+
+/// The hook's `ret` if padding leaves room for a jump there, and else every call to it. Either way one instruction is
+/// replaced, so no thread can be inside the patch.
+fn hook_sites(memory: &Memory, loader: &Image, hook: Address) -> Result<Vec<(Address, Site)>> {
+    let bytes: [u8; 16] = memory.get(hook)?;
+    let body = bytes.strip_prefix(&ENDBR64).unwrap_or(&bytes);
+    let is_padded =
+        matches!(body, [RET, 0x66, 0x2e | 0x66, ..] | [RET, 0x0f, 0x1f, ..] | [RET, 0x90, 0x90, 0x90, 0x90, ..]);
+    if (is_padded || body.starts_with(&[RET, 0xcc, 0xcc, 0xcc, 0xcc])) && hook == hook.align_down(16) {
+        return Ok(vec![(hook + (bytes.len() - body.len()) as u64, Site::LoaderReturn)]);
+    }
+    let mut sites = Vec::new();
+    for range in &loader.code {
+        let code: Vec<u8> = memory.get_many(range.start, (range.end - range.start).min(MAX_CODE_SIZE) as usize)?;
+        sites.extend(calls_to(hook, range.start, &code));
+    }
+    Ok(sites)
+}
+
+fn calls_to(target: Address, start: Address, code: &[u8]) -> impl Iterator<Item = (Address, Site)> {
+    code.windows(JUMP_SIZE).zip(0u64..).filter_map(move |(bytes, offset)| {
+        let kind = match bytes[0] {
+            0xe8 => Site::LoaderCall,
+            0xe9 => Site::LoaderReturn,
+            _ => return None,
+        };
+        let site = start + offset;
+        (bytes[1..] == displacement(site + JUMP_SIZE as u64, target)).then_some((site, kind))
+    })
+}

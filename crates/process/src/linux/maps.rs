@@ -1,0 +1,129 @@
+//! A process's memory map.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use tapline_core::Address;
+
+use super::procfs::without_deleted_mark;
+use crate::{Region, RegionKind};
+
+pub const PAGE: u64 = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    pub range: Range<Address>,
+    pub readable: bool,
+    pub writable: bool,
+    pub executable: bool,
+    pub is_shared: bool,
+    pub offset: u64,
+    /// Zero if there is no file.
+    pub inode: u64,
+    name: Vec<u8>,
+}
+
+/// In address order.
+pub struct Maps(pub Vec<Mapping>);
+
+impl Maps {
+    pub fn read(mut file: &File) -> io::Result<Maps> {
+        let mut text = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut text)?;
+        Ok(Maps::parse(&text))
+    }
+
+    pub fn parse(text: &[u8]) -> Maps {
+        Maps(text.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect())
+    }
+
+    pub fn containing(&self, address: Address) -> Option<&Mapping> {
+        self.up_to(address).last().filter(|mapping| mapping.range.contains(&address))
+    }
+
+    /// The mappings that start at or below `address`.
+    pub fn up_to(&self, address: Address) -> &[Mapping] {
+        &self.0[..self.0.partition_point(|mapping| mapping.range.start <= address)]
+    }
+}
+
+impl Mapping {
+    fn parse(line: &[u8]) -> Option<Mapping> {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut next = || str::from_utf8(fields.next()?).ok();
+        let (range, access, offset, _device, inode) = (next()?, next()?, next()?, next()?, next()?);
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let (start, end) = range.split_once('-')?;
+        Some(Mapping {
+            range: Address(hex(start)?)..Address(hex(end)?),
+            readable: access.contains('r'),
+            writable: access.contains('w'),
+            executable: access.contains('x'),
+            is_shared: access.contains('s'),
+            offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            name: fields.next().unwrap_or_default().trim_ascii_start().to_vec(),
+        })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        // The kernel escapes the newline and nothing else.
+        let mut name = self.name.clone();
+        while let Some(at) = name.windows(4).position(|bytes| bytes == br"\012") {
+            name.splice(at..at + 4, *b"\n");
+        }
+        without_deleted_mark(&name)
+    }
+
+    pub fn is_main_stack(&self) -> bool {
+        self.name == b"[stack]"
+    }
+
+    pub fn kind(&self) -> RegionKind {
+        let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.name.starts_with(prefix.as_bytes()));
+        if self.name.is_empty() || is_any(&["[heap]", "[stack", "[anon:"]) {
+            RegionKind::Anonymous
+        } else if is_any(&["/dev/zero", "/dev/shm/", "/dev/hugepages/", "[vdso]", "[anon_shmem:"]) {
+            RegionKind::Mapped
+        } else if is_any(&["/dev/", "/sys/", "/dmabuf"]) || !self.name.starts_with(b"/") {
+            RegionKind::Device
+        } else {
+            RegionKind::Mapped
+        }
+    }
+
+    pub fn region(&self) -> Option<Region> {
+        let Mapping { readable, writable, executable, .. } = *self;
+        (readable || writable).then(|| Region {
+            range: self.range.clone(),
+            writable,
+            executable,
+            kind: self.kind(),
+            reservation: None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_keep_their_spaces_and_newlines() {
+        let maps = Maps::parse(b"1000-3000 r-xp 00002000 fe:01 77     /a b/c\\012d (deleted)\n");
+        let mapping = maps.containing(Address(0x2fff)).unwrap();
+        assert_eq!((mapping.offset, mapping.inode, mapping.path()), (0x2000, 77, "/a b/c\nd".into()));
+        assert!(maps.containing(Address(0x3000)).is_none());
+    }
+
+    #[test]
+    fn only_memory_without_side_effects_is_offered_for_reading() {
+        let kind = |name: &str| Maps::parse(format!("0-1000 rw-p 0 00:00 0 {name}").as_bytes()).0[0].kind();
+        assert_eq!(["", "[heap]", "[anon:pool]"].map(kind), [RegionKind::Anonymous; 3]);
+        assert_eq!(["/lib/a.so", "/dev/zero (deleted)", "/memfd:a (deleted)"].map(kind), [RegionKind::Mapped; 3]);
+        assert_eq!(["/dev/dri/card0", "[vvar]", "anon_inode:[perf_event]"].map(kind), [RegionKind::Device; 3]);
+    }
+}

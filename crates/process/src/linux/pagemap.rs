@@ -1,0 +1,113 @@
+//! Which pages of a process are in use.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+
+use tapline_core::Address;
+
+use super::maps::PAGE;
+use super::ptrace::check;
+
+/// The parts of `range` that are in memory or in swap.
+pub fn in_use(pagemap: &File, range: &Range<Address>) -> io::Result<Vec<Range<Address>>> {
+    let pages = range.start.align_down(PAGE)..range.end.align_up(PAGE);
+    let runs = scan(pagemap, pages.clone()).or_else(|_| read_entries(pagemap, pages))?;
+    Ok(runs.into_iter().map(|run| run.start.max(range.start)..run.end.min(range.end)).collect())
+}
+
+/// `struct pm_scan_arg`
+#[repr(C)]
+#[derive(Default)]
+struct ScanRequest {
+    size: u64,
+    flags: u64,
+    start: u64,
+    end: u64,
+    walk_end: u64,
+    runs: u64,
+    capacity: u64,
+    max_pages: u64,
+    inverted: u64,
+    all_of: u64,
+    any_of: u64,
+    returned: u64,
+}
+
+/// From Linux 6.7. It skips terabytes of unused reservation at once.
+fn scan(pagemap: &File, pages: Range<Address>) -> io::Result<Vec<Range<Address>>> {
+    const PAGEMAP_SCAN: libc::Ioctl = 0xc060_6610_u32 as libc::Ioctl;
+    const PRESENT_OR_SWAPPED: u64 = 1 << 3 | 1 << 4;
+    let mut buffer = [[0u64; 3]; 256];
+    let (mut runs, mut start) = (Vec::new(), pages.start);
+    while start < pages.end {
+        let mut request = ScanRequest {
+            size: size_of::<ScanRequest>() as u64,
+            start: start.0,
+            end: pages.end.0,
+            runs: buffer.as_mut_ptr() as u64,
+            capacity: buffer.len() as u64,
+            any_of: PRESENT_OR_SWAPPED,
+            returned: PRESENT_OR_SWAPPED,
+            ..ScanRequest::default()
+        };
+        // SAFETY: the kernel writes to `request`, and at most `capacity` entries to `buffer`.
+        let count = check(unsafe { libc::ioctl(pagemap.as_raw_fd(), PAGEMAP_SCAN, &raw mut request) }.into())?;
+        buffer[..count as usize].iter().for_each(|&[start, end, _]| append(&mut runs, Address(start)..Address(end)));
+        if (count as usize) < buffer.len() {
+            break;
+        }
+        start = runs.last().map_or(pages.end, |run| run.end);
+    }
+    Ok(runs)
+}
+
+fn read_entries(pagemap: &File, pages: Range<Address>) -> io::Result<Vec<Range<Address>>> {
+    const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+    const BATCH: u64 = 1 << 14;
+    let (mut runs, mut start) = (Vec::new(), pages.start);
+    while start < pages.end {
+        let mut entries = vec![[0; 8]; ((pages.end - start) / PAGE).min(BATCH) as usize];
+        pagemap.read_exact_at(entries.as_flattened_mut(), start.0 / PAGE * 8)?;
+        for entry in entries {
+            if u64::from_ne_bytes(entry) & PRESENT_OR_SWAPPED != 0 {
+                append(&mut runs, start..start + PAGE);
+            }
+            start = start + PAGE;
+        }
+    }
+    Ok(runs)
+}
+
+fn append(runs: &mut Vec<Range<Address>>, run: Range<Address>) {
+    match runs.last_mut() {
+        Some(last) if last.end == run.start => last.end = run.end,
+        _ => runs.push(run),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_find_exactly_the_written_pages() {
+        const PAGES: u64 = 2000;
+        let size = (PAGES * PAGE) as usize;
+        // SAFETY: a new mapping, which is written within its bounds and never unmapped.
+        let start = unsafe {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            let start = libc::mmap(std::ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
+            libc::madvise(start, size, libc::MADV_NOHUGEPAGE);
+            (0..size).step_by(3 * PAGE as usize).for_each(|offset| start.cast::<u8>().add(offset).write_volatile(1));
+            Address(start as u64)
+        };
+        let written: Vec<_> =
+            (0..PAGES).step_by(3).map(|page| start + page * PAGE..start + (page + 1) * PAGE).collect();
+        let pagemap = File::open("/proc/self/pagemap").unwrap();
+        assert_eq!(in_use(&pagemap, &(start..start + PAGES * PAGE)).unwrap(), written);
+        assert_eq!(read_entries(&pagemap, start..start + PAGES * PAGE).unwrap(), written);
+    }
+}

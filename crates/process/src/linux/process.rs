@@ -1,0 +1,145 @@
+//! The [`Process`] interface.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use tapline_core::{Address, Bitness, Pid, ThreadId};
+
+use super::maps::{Mapping, Maps};
+use super::ptrace::{Regs, Tid};
+use super::restart;
+use super::stacks::ThreadStack;
+use super::task::Stop;
+use super::tree::{Tracee, Tree};
+use crate::{Access, Process, ProcessInfo, Region, Registers, Result, ThreadState};
+
+/// The whole tree with one process chosen, because while that one is waited for, any other may report.
+pub struct Chosen {
+    pub tree: Tree,
+    pub pid: Pid,
+    /// The small shared mappings among the last `regions`.
+    shared: RefCell<Vec<Range<Address>>>,
+}
+
+/// Shared memory holds what other processes wrote, whether or not this one has touched it. But reading fills its holes.
+const MAX_SHARED_READ: u64 = 64 << 20;
+
+impl Chosen {
+    pub fn root(tree: Tree) -> Chosen {
+        Chosen { pid: tree.root, tree, shared: RefCell::default() }
+    }
+
+    fn tracee(&self) -> Result<&Tracee> {
+        self.tree.tracee(self.pid)
+    }
+
+    fn describe(&self, tid: Tid, maps: &Maps) -> Result<ThreadState> {
+        let (task, regs) = (self.tree.task(tid)?, self.tree.regs(tid)?);
+        let own = ThreadStack::of(&self.tracee()?.memory, maps, Address(regs.fs_base)).map(|stack| stack.range);
+        let main = || maps.0.iter().find(|mapping| mapping.is_main_stack()).map(|mapping| mapping.range.clone());
+        // The first thread of a forked child keeps the stack of the thread that forked.
+        let stack = own.or_else(|| main().filter(|_| tid == self.pid.into()));
+        Ok(ThreadState {
+            id: tid.into(),
+            registers: portable(&regs),
+            other_words: vector_words(tid).chain([regs.fs_base, regs.gs_base]).filter(|&word| word != 0).collect(),
+            // A child that shares the memory borrows its parent's thread pointer.
+            stack: stack.filter(|_| !task.shares_parents_memory()),
+            is_exiting: matches!(task.stop, Some(Stop::Dying { by_request: true, .. })),
+        })
+    }
+}
+
+impl Process for Chosen {
+    fn info(&self) -> &ProcessInfo {
+        &self.tree.tracees[&self.pid].info
+    }
+
+    fn bitness(&self) -> Bitness {
+        Bitness::Bits64
+    }
+
+    fn pause(&mut self) -> Result<()> {
+        self.tree.pause(self.pid)
+    }
+
+    fn is_paused(&self) -> bool {
+        self.tree.tasks_of(self.pid).all(|(_, task)| !task.is_running())
+    }
+
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        let tracee = self.tracee()?;
+        tracee.patches.read(&tracee.memory, address, buffer)
+    }
+
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
+        let tracee = self.tree.tracee_mut(self.pid)?;
+        tracee.patches.write(&tracee.memory, address, bytes)
+    }
+
+    fn allocate(&mut self, size: u64, access: Access, near: Option<Range<Address>>) -> Result<Address> {
+        self.tree.allocate(self.pid, size, access, near)
+    }
+
+    fn protect(&mut self, pages: Range<Address>, access: Access) -> Result<()> {
+        self.tree.protect(self.pid, pages, access)
+    }
+
+    fn discard(&mut self, pages: &[Range<Address>]) -> Result<()> {
+        pages.iter().try_for_each(|pages| self.tree.discard(self.pid, pages.clone()))
+    }
+
+    fn add_function_table(&mut self, _base: Address, _table: Range<Address>) -> Result<()> {
+        Ok(())
+    }
+
+    fn regions(&self) -> Result<Vec<Region>> {
+        let maps = self.tree.maps(self.pid)?;
+        let shared = maps.0.iter().filter(|mapping| mapping.is_shared).map(|mapping| mapping.range.clone());
+        self.shared.replace(shared.filter(|range| range.end - range.start <= MAX_SHARED_READ).collect());
+        Ok(maps.0.iter().filter_map(Mapping::region).collect())
+    }
+
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        let is_shared = self.shared.borrow().iter().any(|shared| shared.contains(&range.start));
+        let tracee = self.tracee().ok().filter(|_| !is_shared);
+        tracee.and_then(|tracee| tracee.memory.pages_in_use(&range)).unwrap_or_else(|| vec![range])
+    }
+
+    fn threads(&mut self) -> Result<Vec<ThreadState>> {
+        self.pause()?;
+        let maps = self.tree.maps(self.pid)?;
+        let mut threads = self.tree.threads_of(self.pid);
+        threads.sort_by_key(|&tid| (tid != self.pid.into(), tid));
+        threads.into_iter().map(|tid| self.describe(tid, &maps)).collect()
+    }
+
+    fn dead_stacks(&self) -> Result<Vec<Range<Address>>> {
+        let (tracee, maps) = (self.tracee()?, self.tree.maps(self.pid)?);
+        let stacks = tracee.ended_threads.iter().filter_map(|&ended| ThreadStack::of(&tracee.memory, &maps, ended));
+        Ok(stacks.flat_map(|stack| stack.dead_ranges()).collect())
+    }
+
+    fn registers(&self, thread: ThreadId) -> Result<Registers> {
+        Ok(portable(&self.tree.regs(thread.into())?))
+    }
+
+    fn set_pc(&mut self, thread: ThreadId, pc: Address) -> Result<()> {
+        self.tree.set_pc(thread.into(), pc)
+    }
+}
+
+fn portable(regs: &Regs) -> Registers {
+    let Regs { rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15, .. } = *regs;
+    let general = [rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15];
+    Registers { pc: restart::next_pc(regs), flags: regs.eflags as u32, general }
+}
+
+/// The SSE, AVX and AVX-512 registers.
+fn vector_words(tid: Tid) -> impl Iterator<Item = u64> {
+    const SSE: Range<usize> = 160..416;
+    const EXTENDED: Range<usize> = 576..2688;
+    let mut area = [0; EXTENDED.end / 8];
+    _ = tid.vector_state(&mut area);
+    SSE.chain(EXTENDED).step_by(8).map(move |offset| area[offset / 8])
+}

@@ -1,0 +1,180 @@
+//! What `/proc` says of a thread.
+//!
+//! Everything is asked of a thread and not of its process, whose entry goes blank when the first thread ends.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::{fs, io};
+
+use tapline_core::{Address, Pid};
+
+use super::ptrace::{SignalSet, Tid};
+use crate::ProcessInfo;
+
+pub fn path(tid: Tid, name: &str) -> PathBuf {
+    format!("/proc/{tid}/{name}").into()
+}
+
+pub fn own_tid() -> Tid {
+    Pid(std::process::id()).into()
+}
+
+fn read_text(tid: Tid, name: &str) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(path(tid, name))?).into_owned())
+}
+
+/// The `status` file.
+pub struct Facts(String);
+
+impl Facts {
+    pub fn of(tid: Tid) -> io::Result<Facts> {
+        read_text(tid, "status").map(Facts)
+    }
+
+    fn field(&self, name: &str) -> &str {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap_or("").trim()
+    }
+
+    /// The `index`th number on a line.
+    fn column<T: FromStr>(&self, name: &str, index: usize) -> Option<T> {
+        self.field(name).split_whitespace().nth(index)?.parse().ok()
+    }
+
+    fn pid(&self, name: &str) -> Option<Pid> {
+        self.column(name, 0).filter(|&pid| pid != 0).map(Pid)
+    }
+
+    fn bits(&self, name: &str) -> u64 {
+        u64::from_str_radix(self.field(name), 16).unwrap_or(0)
+    }
+
+    pub fn group(&self) -> Option<Pid> {
+        self.pid("Tgid")
+    }
+
+    pub fn parent(&self) -> Option<Pid> {
+        self.pid("PPid")
+    }
+
+    pub fn tracer(&self) -> Option<Pid> {
+        self.pid("TracerPid")
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.field("State").starts_with(['Z', 'X'])
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.field("State").starts_with(['T', 't'])
+    }
+
+    pub fn is_kernel_thread(&self) -> bool {
+        !self.is_dead() && self.field("VmSize").is_empty()
+    }
+
+    pub fn effective_user(&self) -> Option<u32> {
+        self.column("Uid", 1)
+    }
+
+    pub fn effective_group(&self) -> Option<u32> {
+        self.column("Gid", 1)
+    }
+
+    pub fn may_trace_anyone(&self) -> bool {
+        const CAP_SYS_PTRACE: u32 = 19;
+        self.bits("CapEff") & 1 << CAP_SYS_PTRACE != 0
+    }
+
+    pub fn gains_no_privileges(&self) -> bool {
+        self.field("NoNewPrivs") == "1"
+    }
+
+    /// Strict mode counts as one, and so do any number on kernels that give no count.
+    pub fn seccomp_filters(&self) -> u32 {
+        let is_confined = self.column("Seccomp", 0).is_some_and(|mode: u32| mode != 0);
+        self.column("Seccomp_filters", 0).unwrap_or(0).max(is_confined.into())
+    }
+
+    pub fn caught_signals(&self) -> SignalSet {
+        SignalSet(self.bits("SigCgt"))
+    }
+
+    pub fn ignored_signals(&self) -> SignalSet {
+        SignalSet(self.bits("SigIgn"))
+    }
+
+    pub fn process_pending_signals(&self) -> SignalSet {
+        SignalSet(self.bits("ShdPnd"))
+    }
+
+    /// How often the thread has gone to sleep or stopped.
+    pub fn sleeps(&self) -> Option<u64> {
+        self.column("voluntary_ctxt_switches", 0)
+    }
+}
+
+/// Where the kernel put things when the program started.
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub entry: Address,
+    pub interpreter: Option<Address>,
+    pub vdso: Option<Address>,
+}
+
+impl Layout {
+    pub fn of(tid: Tid) -> io::Result<Layout> {
+        let bytes = fs::read(path(tid, "auxv"))?;
+        let words: Vec<u64> = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
+        let find = |key| words.chunks_exact(2).find(|pair| pair[0] == key && pair[1] != 0).map(|pair| Address(pair[1]));
+        let entry = find(libc::AT_ENTRY).unwrap_or_default();
+        Ok(Layout { entry, interpreter: find(libc::AT_BASE), vdso: find(libc::AT_SYSINFO_EHDR) })
+    }
+}
+
+/// Where the `brk` heap starts, even while it is empty.
+pub fn heap_start(tid: Tid) -> Option<Address> {
+    // Fields count from 1, and the second is a name that may hold anything.
+    const START_BRK: usize = 47;
+    let stat = read_text(tid, "stat").ok()?;
+    stat.rsplit_once(')')?.1.split_whitespace().nth(START_BRK - 3)?.parse().ok().map(Address)
+}
+
+/// The system call that the thread sleeps in.
+pub fn blocking_syscall(tid: Tid) -> io::Result<Option<i64>> {
+    Ok(read_text(tid, "syscall")?.split(' ').next().and_then(|number| number.parse().ok()))
+}
+
+pub fn threads(pid: Pid) -> io::Result<Vec<Tid>> {
+    numbered_entries(path(pid.into(), "task"))
+}
+
+pub fn processes() -> io::Result<Vec<Tid>> {
+    numbered_entries("/proc".into())
+}
+
+fn numbered_entries(folder: PathBuf) -> io::Result<Vec<Tid>> {
+    Ok(fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).map(Tid).collect())
+}
+
+pub fn living_thread(pid: Pid) -> Option<Tid> {
+    threads(pid).ok()?.into_iter().find(|&tid| Facts::of(tid).is_ok_and(|facts| !facts.is_dead()))
+}
+
+pub fn describe(pid: Pid, tid: Tid) -> ProcessInfo {
+    let line = fs::read(path(tid, "cmdline")).unwrap_or_default();
+    let command: Vec<OsString> = line
+        .split_inclusive(|&byte| byte == 0)
+        .map(|word| OsStr::from_bytes(word.strip_suffix(b"\0").unwrap_or(word)).to_owned())
+        .collect();
+    let program = match fs::read_link(path(tid, "exe")) {
+        Ok(link) => without_deleted_mark(link.as_os_str().as_bytes()),
+        Err(_) => command.first().cloned().unwrap_or_default().into(),
+    };
+    ProcessInfo { pid, parent: Facts::of(tid).ok().and_then(|facts| facts.parent()), program, command }
+}
+
+pub fn without_deleted_mark(path: &[u8]) -> PathBuf {
+    OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into()
+}

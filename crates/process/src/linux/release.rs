@@ -1,0 +1,72 @@
+//! Letting a process go.
+
+use tapline_core::{Address, Pid};
+
+use super::ptrace::Tid;
+use super::tree::{Due, Tree, unless_gone};
+use crate::{Event, Result};
+
+impl Tree {
+    pub fn release(&mut self, pid: Pid, resume_at: &dyn Fn(Address) -> Option<Address>) -> Result<()> {
+        self.stop_threads(pid)?;
+        // Whatever fails, the threads must not stay stopped.
+        let cleaned = unless_gone(self.clean(pid, resume_at));
+        let detached = self.detach_threads(pid);
+        self.tracees.remove(&pid);
+        self.doomed.retain(|&doomed| doomed != pid);
+        let is_root = pid == self.root;
+        self.due.retain(|(about, due)| {
+            *about != pid || matches!(due, Due::Fork { .. }) || (is_root && matches!(due, Due::Ended(_)))
+        });
+        self.ready.retain(|(about, event)| {
+            *about != pid || matches!(event, Event::Forked { .. }) || (is_root && matches!(event, Event::Ended { .. }))
+        });
+        cleaned.and(detached)
+    }
+
+    fn clean(&mut self, pid: Pid, resume_at: &dyn Fn(Address) -> Option<Address>) -> Result<()> {
+        for tid in self.threads_of(pid) {
+            let trap = self.tasks.get(&tid).and_then(|task| task.trap);
+            if let Some(pc) = trap.and_then(|trap| resume_at(trap.address)) {
+                unless_gone(self.claim(tid, pc))?;
+            }
+        }
+        self.check_stubs(pid);
+        self.unhook(pid)
+    }
+
+    fn detach_threads(&mut self, pid: Pid) -> Result<()> {
+        let first = Tid::from(pid);
+        let is_unfinished = |tree: &Tree, only_running: bool| {
+            let mut tasks = tree.tasks.iter().filter(|(_, task)| task.owner == pid);
+            tasks.any(|(&tid, task)| !(tid == first && task.is_leaving) && (task.stop.is_none() || !only_running))
+        };
+        // A thread that is killed meanwhile cannot be detached. Until we have heard it out, it blocks the others' end.
+        while is_unfinished(self, false) {
+            for tid in self.threads_of(pid) {
+                let task = self.task_mut(tid)?;
+                if task.stop.is_some() && tid.detach(task.leave_stop(tid)).is_ok() {
+                    self.tasks.remove(&tid);
+                }
+            }
+            let has_stopped = |tree: &Tree| tree.tasks_of(pid).any(|(_, task)| task.stop.is_some());
+            self.absorb_while(pid, |tree| is_unfinished(tree, true) && !has_stopped(tree))?;
+        }
+        self.tasks.retain(|_, task| task.owner != pid);
+        Ok(())
+    }
+
+    /// For a caller that gives up. Breakpoints that it has left behind are beyond our knowledge.
+    pub fn release_all(&mut self) {
+        while let Some(pid) = self.tasks.values().next().map(|task| task.owner) {
+            _ = self.release(pid, &|_| None);
+            self.tasks.retain(|_, task| task.owner != pid);
+        }
+        self.release_strays();
+    }
+
+    /// Their parents died without telling of them.
+    pub fn release_strays(&mut self) {
+        self.strays.drain().for_each(|(tid, _)| drop(tid.detach(0)));
+    }
+}

@@ -1,0 +1,209 @@
+//! Taking in what threads report, and stopping and resuming them.
+
+use std::ffi::c_int;
+use std::io;
+use std::time::{Duration, Instant};
+
+use tapline_core::{Address, Pid};
+
+use super::patch::INT3;
+use super::ptrace::{self, NO_SYSCALL, Status, Tid};
+use super::task::{Int3, Stop};
+use super::tree::{Due, Tree, unless_gone};
+use super::{os_error, relay, stub};
+use crate::{Error, Result};
+
+/// How often to look whether dying threads are held in the way of an exec.
+const EXEC_CHECK: Duration = Duration::from_millis(1);
+/// How long a thread may take to stop before the user can give up on it with Ctrl-C.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+impl Tree {
+    /// The next status, or `None` at the deadline, when `is_wanted` turns true, or for no reason.
+    pub fn next_status(
+        &mut self,
+        deadline: Option<Instant>,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<Option<(Tid, Status)>> {
+        let check = (!self.doomed.is_empty()).then(|| Instant::now() + EXEC_CHECK);
+        let status = self.waiter.next(deadline.into_iter().chain(check).min(), is_wanted);
+        let status = status.map_err(os_error("wait for the traced processes"))?;
+        if status.is_none() {
+            self.make_way_for_execs();
+        }
+        Ok(status)
+    }
+
+    pub fn absorb_available(&mut self) -> Result<()> {
+        while let Ok(Some((tid, status))) = ptrace::poll() {
+            self.absorb(tid, status)?;
+        }
+        Ok(())
+    }
+
+    /// Takes in reports while `is_unfinished` holds.
+    pub fn absorb_while(&mut self, pid: Pid, is_unfinished: impl Fn(&Tree) -> bool) -> Result<()> {
+        let (start, interrupts) = (Instant::now(), relay::interrupt_count());
+        while is_unfinished(self) {
+            if let Some((tid, status)) = self.next_status(Some(Instant::now() + PATIENCE), &|| false)? {
+                self.absorb(tid, status)?;
+            } else if start.elapsed() >= PATIENCE && relay::interrupt_count() != interrupts {
+                let source = io::Error::other("one of its threads is stuck in the kernel");
+                return Err(Error::Os { action: format!("stop process {pid}"), source });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn absorb(&mut self, tid: Tid, status: Status) -> Result<()> {
+        match status {
+            Status::Dead(exit) => self.on_dead(tid, exit),
+            Status::Executed => self.on_executed(tid),
+            _ if !self.tasks.contains_key(&tid) => unless_gone(self.on_stranger(tid, status))?,
+            Status::Cloned => unless_gone(self.on_cloned(tid))?,
+            Status::Exiting => unless_gone(self.on_exiting(tid))?,
+            Status::Signal(signal) => unless_gone(self.on_signal(tid, signal))?,
+            Status::Parked { by_job_control } => unless_gone(self.on_parked(tid, by_job_control))?,
+            Status::Syscall => self.mark_stopped(tid, Stop::InSyscall),
+        }
+        Ok(())
+    }
+
+    fn on_signal(&mut self, tid: Tid, signal: c_int) -> Result<()> {
+        self.mark_stopped(tid, Stop::Signal(signal));
+        let pid = self.task(tid)?.owner;
+        if pid == self.root {
+            self.relay.saw_delivery(signal);
+        }
+        if signal == stub::SIGNAL
+            && let Some(stub) = self.stub_asked_by(tid)
+        {
+            return self.answer(tid, stub);
+        }
+        if signal == libc::SIGTRAP {
+            if let Some(trap) = self.int3_behind(tid)? {
+                self.task_mut(tid)?.trap = Some(trap);
+                self.due.push_back((pid, Due::Trap(tid)));
+                return Ok(());
+            }
+            self.due.push_back((pid, Due::PassTrap(tid)));
+        }
+        if self.expects_breakpoints
+            && [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL].contains(&signal)
+            && tid.signal_info().is_ok_and(|info| info.si_code > libc::SI_USER)
+        {
+            self.due.push_back((pid, Due::Fault(Address(self.regs(tid)?.rip))));
+        }
+        // Stopping and continuing interrupts calls without a tracer too.
+        if [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal) {
+            return Ok(());
+        }
+        self.undo_interruption(tid)
+    }
+
+    /// The `int3` that caused a `SIGTRAP`, if one did.
+    fn int3_behind(&self, tid: Tid) -> Result<Option<Int3>> {
+        let (pid, regs) = (self.task(tid)?.owner, self.regs(tid)?);
+        let address = Address(regs.rip) - 1;
+        let code = tid.signal_info().map_err(|_| Error::Gone(pid))?.si_code;
+        let hides_signal = code <= libc::SI_USER
+            && regs.orig_rax == NO_SYSCALL
+            && self.tracee(pid)?.memory.get(address).ok() == Some(INT3);
+        Ok((code == libc::SI_KERNEL || hides_signal).then_some(Int3 { address, hides_signal, is_mask_known: false }))
+    }
+
+    fn on_parked(&mut self, tid: Tid, by_job_control: bool) -> Result<()> {
+        self.mark_stopped(tid, Stop::Parked);
+        let was_stopped = std::mem::replace(&mut self.task_mut(tid)?.is_stopped_by_job_control, by_job_control);
+        if self.is_about_to_report(tid)? {
+            _ = tid.resume(self.task_mut(tid)?.leave_stop(tid));
+        } else if !by_job_control && !was_stopped {
+            self.undo_interruption(tid)?;
+        }
+        Ok(())
+    }
+
+    /// A request to stop overtakes a signal that the thread has already raised. If that is a trap or a call for the
+    /// tracer, the thread must go on to report it: it would be lost on the program if we let go now.
+    fn is_about_to_report(&self, tid: Tid) -> Result<bool> {
+        let regs = self.regs(tid)?;
+        let signal = match self.stub_asked_by(tid) {
+            Some(stub) if stub.asked() == Address(regs.rip) => stub::SIGNAL,
+            _ if regs.orig_rax == NO_SYSCALL => libc::SIGTRAP,
+            _ => return Ok(false),
+        };
+        Ok(tid.pending_signals().any(|info| info.si_signo == signal)
+            && tid.signal_mask().is_ok_and(|mask| !mask.has(signal)))
+    }
+
+    pub fn pause(&mut self, pid: Pid) -> Result<()> {
+        self.stop_threads(pid)?;
+        if self.tasks_of(pid).next().is_none() {
+            return Err(Error::Gone(pid));
+        }
+        // Some modules may be gone already, and their addresses in other use.
+        if self.tracee(pid)?.is_unloading { self.report_modules(pid) } else { Ok(()) }
+    }
+
+    pub fn stop_threads(&mut self, pid: Pid) -> Result<()> {
+        loop {
+            let running: Vec<Tid> =
+                self.tasks_of(pid).filter(|(_, task)| task.is_running()).map(|(tid, _)| tid).collect();
+            if running.is_empty() {
+                return Ok(());
+            }
+            running.iter().for_each(|tid| drop(tid.interrupt()));
+            running.into_iter().try_for_each(|tid| self.await_stop(pid, tid))?;
+        }
+    }
+
+    fn await_stop(&mut self, pid: Pid, tid: Tid) -> Result<()> {
+        self.absorb_while(pid, |tree| tree.tasks.get(&tid).is_some_and(|task| task.is_running()))
+    }
+
+    /// Lets a thread finish its system call or enter its signal's handler, and stops it before its next instruction.
+    pub fn settle(&mut self, tid: Tid) -> Result<()> {
+        let task = self.task_mut(tid)?;
+        let pid = task.owner;
+        _ = tid.interrupt();
+        _ = tid.resume(task.leave_stop(tid));
+        self.await_stop(pid, tid)
+    }
+
+    pub fn is_held_for_vfork(&self, tid: Tid) -> bool {
+        let child = self.tasks.get(&tid).and_then(|task| self.tasks.get(&task.vfork_child?));
+        child.is_some_and(|child| child.is_vfork_child)
+    }
+
+    pub fn resume_all(&mut self) {
+        let mut stopped = std::mem::take(&mut self.stopped);
+        stopped.retain(|&tid| !self.resume(tid));
+        self.stopped = stopped;
+    }
+
+    /// Whether the thread is no longer stopped. Requests fail only if it has been killed, and then it reports that.
+    pub fn resume(&mut self, tid: Tid) -> bool {
+        let is_held = self.is_held_for_vfork(tid);
+        let Some(task) = self.tasks.get_mut(&tid) else { return true };
+        match task.stop {
+            None => return true,
+            Some(Stop::Dying { may_go: false, .. }) => return false,
+            Some(Stop::Dying { .. }) => task.is_leaving = true,
+            Some(_) if is_held => return false,
+            Some(Stop::Parked) if task.is_stopped_by_job_control => {
+                task.leave_stop(tid);
+                _ = tid.listen();
+                return true;
+            }
+            // We took it out of the job's stop, and it can only go back from a parked one.
+            Some(_) if task.is_stopped_by_job_control => _ = tid.interrupt(),
+            Some(_) => {}
+        }
+        if let Some(restarted) = &mut task.restarted {
+            restarted.note_resumption(tid);
+        }
+        task.vfork_child = None;
+        _ = tid.resume(task.leave_stop(tid));
+        true
+    }
+}

@@ -1,0 +1,205 @@
+//! Code in the target that calls for the tracer, and does no harm if there is none.
+//!
+//! An `int3` would kill a target whose tapline has been killed. The stub sends its own thread a `SIGURG`, which is
+//! ignored by default but still stops a traced thread. The tracer knows it by the thread's position, and answers by
+//! moving the thread past the instruction with which the stub would disarm itself.
+//!
+//! A stub is a page of code followed by a page of data. It is never unmapped, and the next tapline finds and reuses it.
+
+use std::arch::global_asm;
+use std::ops::Range;
+
+use tapline_core::Address;
+
+use super::maps::{Maps, PAGE};
+use super::memory::Memory;
+use super::patch::{JUMP_SIZE, Patch, displacement, jump};
+use crate::{Error, RegionKind, Result};
+
+pub const SIGNAL: i32 = libc::SIGURG;
+pub const SIZE: u64 = 2 * PAGE;
+
+/// Ends the code page. The number goes up with every change to the layout or the code.
+const MAGIC: [u8; 16] = *b"tapline stub 01\0";
+const ROUTINE_SIZE: usize = 256;
+/// After the routine, each patched site has a slot: its code, then the site's address and original bytes.
+const SLOT_SIZE: u64 = 64;
+const SLOT_CODE_SIZE: usize = 48;
+
+global_asm!(
+    ".pushsection .rodata",
+    ".balign 4",
+    ".globl tapline_stub",
+    ".hidden tapline_stub",
+    "tapline_stub:",
+    "2:  pushfq; push rax; push rcx; push rdx; push rsi; push rdi; push r10; push r11",
+    "    cmp byte ptr [rip + 2b + {page}], 0",
+    "    je 6f",
+    // Only our signal gets through, so no handler moves the thread before the tracer has seen where it is.
+    "    push 0; push {all_but_ours}",
+    "    mov eax, {sigprocmask}; mov edi, {setmask}; mov rsi, rsp; lea rdx, [rsp + 8]; mov r10d, 8; syscall",
+    "3:  cmp byte ptr [rip + 2b + {page}], 0",
+    "    je 5f",
+    "    mov eax, {getpid}; syscall; mov edi, eax",
+    "    mov eax, {gettid}; syscall; mov esi, eax",
+    "    mov eax, {tgkill}; mov edx, {signal}; syscall",
+    "4:  mov byte ptr [rip + 2b + {page}], 0",
+    "5:  mov eax, {sigprocmask}; mov edi, {setmask}; lea rsi, [rsp + 8]; xor edx, edx; mov r10d, 8; syscall",
+    "    add rsp, 16",
+    "6:  pop r11; pop r10; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; popfq",
+    "    ret",
+    ".org 2b + {size}, 0xcc",
+    ".long 3b - 2b, 4b - 2b, 5b - 2b",
+    ".popsection",
+    page = const PAGE,
+    size = const ROUTINE_SIZE,
+    signal = const SIGNAL,
+    all_but_ours = const !(1i32 << (SIGNAL - 1)),
+    setmask = const libc::SIG_SETMASK,
+    sigprocmask = const libc::SYS_rt_sigprocmask,
+    getpid = const libc::SYS_getpid,
+    gettid = const libc::SYS_gettid,
+    tgkill = const libc::SYS_tgkill,
+);
+
+#[repr(C)]
+struct Routine {
+    code: [u8; ROUTINE_SIZE],
+    unblocked: u32,
+    asked: u32,
+    answered: u32,
+}
+
+// SAFETY: the assembly above defines it, read-only and in this layout.
+unsafe extern "C" {
+    #[link_name = "tapline_stub"]
+    safe static ROUTINE: Routine;
+}
+
+/// The instruction that a jump to the stub replaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    /// The return of the loader's hook for debuggers, or a tail call to that hook.
+    LoaderReturn,
+    /// A call to that hook.
+    LoaderCall,
+    /// `mov eax, SYS_rt_sigaction` right before a `syscall`.
+    Sigaction,
+}
+
+pub enum Notice {
+    ModulesChanged,
+    /// The program has set its action for `SIGTRAP` to the one stored there.
+    TrapAction(Address),
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stub(pub Address);
+
+impl Stub {
+    /// Those left by an earlier tapline. A code page may have merged with the mapping below it, but always ends one.
+    pub fn find_all(memory: &Memory, maps: &Maps) -> Vec<Stub> {
+        let code = maps.0.iter().filter(|mapping| mapping.executable && mapping.kind() == RegionKind::Anonymous);
+        let marked = code.filter(|mapping| memory.get(mapping.range.end - MAGIC.len() as u64).ok() == Some(MAGIC));
+        marked.map(|mapping| Stub(mapping.range.end - PAGE)).collect()
+    }
+
+    pub fn write(memory: &Memory, address: Address) -> Result<Stub> {
+        memory.write(address, &ROUTINE.code)?;
+        memory.write(address + PAGE - MAGIC.len() as u64, &MAGIC)?;
+        Ok(Stub(address))
+    }
+
+    pub fn arm(self, memory: &Memory, is_armed: bool) -> Result<()> {
+        memory.write(self.0 + PAGE, &[is_armed.into()])
+    }
+
+    pub fn has_disarmed_itself(self, memory: &Memory) -> bool {
+        memory.get::<u8>(self.0 + PAGE).is_ok_and(|armed| armed == 0)
+    }
+
+    /// Room for the arguments of injected system calls.
+    pub fn scratch(self) -> Address {
+        self.0 + PAGE + 64
+    }
+
+    pub fn reaches(self, site: Address) -> bool {
+        self.0.0.abs_diff(site.0) < i32::MAX as u64 - SIZE
+    }
+
+    /// Where a thread has our signal unblocked, and has not been answered.
+    pub fn asking(self) -> Range<Address> {
+        self.0 + u64::from(ROUTINE.unblocked)..self.answered()
+    }
+
+    /// Where a thread is when the signal that it sent arrives.
+    pub fn asked(self) -> Address {
+        self.0 + u64::from(ROUTINE.asked)
+    }
+
+    pub fn answered(self) -> Address {
+        self.0 + u64::from(ROUTINE.answered)
+    }
+
+    /// What an asking thread has to tell.
+    pub fn notice(memory: &Memory, sp: Address) -> Result<Notice> {
+        let [_mask, _old_mask, _r11, _r10, _rdi, rsi, _rdx, _rcx, rax, _flags, _return, site] = memory.get(sp)?;
+        Ok(match (site == Site::Sigaction as u64, rax, rsi) {
+            (false, ..) => Notice::ModulesChanged,
+            (true, 0, 1..) => Notice::TrapAction(Address(rsi)),
+            (true, ..) => Notice::Nothing,
+        })
+    }
+
+    /// The slots in use, as the patches that lead to them, and then the first free one with a site of zero.
+    pub fn slots(self, memory: &Memory) -> impl Iterator<Item = (Address, Patch)> {
+        let mut is_over = false;
+        (ROUTINE_SIZE as u64..PAGE - SLOT_SIZE).step_by(SLOT_SIZE as usize).map_while(move |offset| {
+            let slot = self.0 + offset;
+            let [site, original] = memory.get::<[u64; 2]>(slot + SLOT_CODE_SIZE as u64).ok().filter(|_| !is_over)?;
+            is_over = site == 0;
+            let (site, original) = (Address(site), *original.to_le_bytes().first_chunk()?);
+            Some((slot, Patch { site, original, jump: jump(site, slot) }))
+        })
+    }
+
+    /// Fills a slot for a site, and gives the patch that would lead there. A site gets the same slot and code each
+    /// time, since a thread may still be in it.
+    pub fn connect(self, memory: &Memory, site: Address, kind: Site) -> Result<Patch> {
+        let slot = self.slots(memory).find(|(_, patch)| [site, Address(0)].contains(&patch.site));
+        let full = || Error::Os { action: "hook the loader".into(), source: std::io::ErrorKind::StorageFull.into() };
+        let (slot, _) = slot.ok_or_else(full)?;
+        let original: [u8; JUMP_SIZE] = memory.get(site)?;
+        let mut contents = self.slot_code(slot, site, kind, original);
+        contents.resize(SLOT_CODE_SIZE, 0);
+        contents.extend(site.0.to_le_bytes().iter().chain(&original));
+        memory.write(slot, &contents)?;
+        Ok(Patch { site, original, jump: jump(site, slot) })
+    }
+
+    fn slot_code(self, slot: Address, site: Address, kind: Site, original: [u8; JUMP_SIZE]) -> Vec<u8> {
+        let branch = |code: &mut Vec<u8>, opcode: &[u8], target| {
+            code.extend(opcode);
+            code.extend(displacement(slot + (code.len() as u64 + 4), target));
+        };
+        let next = site + JUMP_SIZE as u64;
+        let mut code = Vec::new();
+        if kind == Site::Sigaction {
+            code.extend(original);
+            code.extend([0x83, 0xff, libc::SIGTRAP as u8]); // cmp edi, SIGTRAP
+            branch(&mut code, &[0x0f, 0x85], next); // jne
+            code.extend([0x0f, 0x05]); // syscall
+        }
+        code.extend([0x48, 0x8d, 0x64, 0x24, 0x80]); // lea rsp, [rsp - 128], past the red zone
+        code.extend([0x6a, kind as u8]); // push
+        branch(&mut code, &[0xe8], self.0); // call
+        code.extend([0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0]); // lea rsp, [rsp + 136]
+        match kind {
+            Site::LoaderReturn => code.push(0xc3),
+            Site::LoaderCall => branch(&mut code, &[0xe9], next),
+            Site::Sigaction => branch(&mut code, &[0xe9], next + 2),
+        }
+        code
+    }
+}

@@ -1,0 +1,127 @@
+//! The [`Tracer`] interface.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use tapline_core::{Address, Gap, Pid};
+
+use super::process::Chosen;
+use super::ptrace::Tid;
+use super::tree::{Due, Tree, unless_gone};
+use super::{relay, waiter};
+use crate::{Event, Process, Result, Tracer, Waker};
+
+pub struct Ptracer {
+    chosen: Chosen,
+    /// The thread of the last event, if that was a trap.
+    trapped: Option<Tid>,
+    is_woken: Arc<AtomicBool>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Ptracer {
+    pub fn new(tree: Tree) -> Ptracer {
+        let chosen = Chosen::root(tree);
+        Ptracer { chosen, trapped: None, is_woken: Arc::default(), stays_on_its_thread: PhantomData }
+    }
+
+    pub fn tree(&mut self) -> &mut Tree {
+        &mut self.chosen.tree
+    }
+
+    fn next_event(&mut self, deadline: Option<Instant>) -> Result<Event> {
+        let (tree, is_woken) = (&mut self.chosen.tree, &self.is_woken);
+        loop {
+            if let Some(event) = tree.next_event()? {
+                return Ok(event);
+            }
+            tree.resume_all();
+            let is_finished = tree.tasks.is_empty() && !tree.awaits_root;
+            if tree.relay_signals(is_finished) {
+                return Ok(Event::Interrupted);
+            }
+            if is_finished {
+                tree.release_strays();
+                return Ok(Event::Finished);
+            }
+            if is_woken.swap(false, Ordering::SeqCst) || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Ok(Event::Woken);
+            }
+            let deadline = deadline.into_iter().chain(tree.relay.deadline()).min();
+            let is_wanted = || is_woken.load(Ordering::SeqCst) || relay::has_news();
+            if let Some((tid, status)) = tree.next_status(deadline, &is_wanted)? {
+                tree.absorb(tid, status)?;
+            }
+        }
+    }
+}
+
+impl Tracer for Ptracer {
+    fn root(&self) -> Pid {
+        self.chosen.tree.root
+    }
+
+    fn wait(&mut self, deadline: Option<Instant>) -> Result<Event> {
+        let tree = &mut self.chosen.tree;
+        match self.trapped.take() {
+            Some(tid) if tree.task(tid).is_ok_and(|task| task.trap.is_some()) => unless_gone(tree.pass_trap(tid))?,
+            Some(_) => {}
+            // A thread that was killed during a long stop is at its last one now, and resuming would skip that.
+            None => tree.absorb_available()?,
+        }
+        let event = self.next_event(deadline)?;
+        if let Event::Trap(trap) = &event {
+            self.trapped = Some(trap.thread.into());
+        }
+        Ok(event)
+    }
+
+    fn has_events(&self, pid: Pid) -> bool {
+        let tree = &self.chosen.tree;
+        // Only what is sure to yield an event counts, since otherwise `wait` would resume the process.
+        let yields_event = |due: &Due| !matches!(due, Due::Notice(..) | Due::PassTrap(_));
+        tree.ready.iter().any(|(about, _)| *about == pid)
+            || tree.due.iter().any(|(about, due)| *about == pid && yields_event(due))
+    }
+
+    fn claim(&mut self, resume_at: Address) -> Result<()> {
+        self.trapped.map_or(Ok(()), |tid| unless_gone(self.tree().claim(tid, resume_at)))
+    }
+
+    fn expect_breakpoints(&mut self) {
+        let tree = self.tree();
+        if !std::mem::replace(&mut tree.expects_breakpoints, true) {
+            tree.guard_traps(tree.root);
+        }
+    }
+
+    fn process(&mut self, pid: Pid) -> Option<&mut dyn Process> {
+        self.chosen.tree.tracees.get(&pid)?;
+        self.chosen.pid = pid;
+        Some(&mut self.chosen)
+    }
+
+    fn release(&mut self, pid: Pid, resume_at: &dyn Fn(Address) -> Option<Address>) -> Result<()> {
+        self.tree().release(pid, resume_at)
+    }
+
+    fn waker(&self) -> Waker {
+        let is_woken = self.is_woken.clone();
+        Arc::new(move || {
+            is_woken.store(true, Ordering::SeqCst);
+            waiter::ring();
+        })
+    }
+
+    fn take_gaps(&mut self) -> Vec<Gap> {
+        std::mem::take(&mut self.tree().gaps)
+    }
+}
+
+impl Drop for Ptracer {
+    fn drop(&mut self) {
+        self.tree().release_all();
+    }
+}

@@ -1,0 +1,185 @@
+//! The traced processes and their threads, and what is yet to be done about them.
+//!
+//! Work is split in two so that it never nests. Taking in a thread's status only updates these books and notes what is
+//! [`Due`]; that may happen at any time, also in the middle of a pause or an injected call. What is due is done later,
+//! one item at a time, and may pause processes and inject calls.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use tapline_core::{Address, Gap, Pid};
+
+use super::maps::Maps;
+use super::memory::Memory;
+use super::modules::Modules;
+use super::patch::Patches;
+use super::ptrace::{Regs, Status, Tid};
+use super::relay::Relay;
+use super::restart;
+use super::sigtrap::Action;
+use super::stub::{Notice, Stub};
+use super::task::{Stop, Task};
+use super::waiter::Waiter;
+use crate::{Error, Event, Exit, Origin, ProcessInfo, Result};
+
+pub struct Tree {
+    pub root: Pid,
+    /// The root is our child, and has not been reaped.
+    pub awaits_root: bool,
+    pub follows_children: bool,
+    pub expects_breakpoints: bool,
+    pub tracees: FxHashMap<Pid, Tracee>,
+    pub tasks: FxHashMap<Tid, Task>,
+    /// The threads to look at when resuming.
+    pub stopped: Vec<Tid>,
+    /// New processes that reported before their parents did.
+    pub strays: FxHashMap<Tid, Status>,
+    /// Processes of which some threads are at their last stop, but not all.
+    pub doomed: Vec<Pid>,
+    pub due: VecDeque<(Pid, Due)>,
+    /// Each with the process that it concerns.
+    pub ready: VecDeque<(Pid, Event)>,
+    pub gaps: Vec<Gap>,
+    pub waiter: Waiter,
+    pub relay: Relay,
+}
+
+pub enum Due {
+    /// The origin is `None` for a process that has executed a program.
+    Start(Option<Origin>),
+    Fork {
+        child: Pid,
+    },
+    Notice(Tid, Notice),
+    Trap(Tid),
+    Fault(Address),
+    /// A `SIGTRAP` is the program's.
+    PassTrap(Tid),
+    Ending,
+    Ended(Exit),
+}
+
+/// One program in one process. A fork copies it.
+#[derive(Clone)]
+pub struct Tracee {
+    pub info: ProcessInfo,
+    pub memory: Memory,
+    pub modules: Modules,
+    pub rendezvous: Option<Address>,
+    /// The loader is unmapping modules, and has not said which.
+    pub is_unloading: bool,
+    /// The process runs another program now, of which the caller has not heard.
+    pub is_replaced: bool,
+    pub stubs: Vec<Stub>,
+    pub patches: Patches,
+    pub trap_action: Action,
+    /// The thread pointers of threads that have ended.
+    pub ended_threads: Vec<Address>,
+}
+
+impl Tracee {
+    pub fn name(&self) -> String {
+        name_of(&self.info)
+    }
+}
+
+pub fn name_of(info: &ProcessInfo) -> String {
+    format!("{} (process {})", info.program.display(), info.pid)
+}
+
+impl Tree {
+    pub fn new(root: Pid, origin: Origin, follows_children: bool, relay: Relay) -> Tree {
+        Tree {
+            root,
+            awaits_root: origin == Origin::Launched,
+            follows_children,
+            expects_breakpoints: false,
+            tracees: FxHashMap::default(),
+            tasks: FxHashMap::default(),
+            stopped: Vec::new(),
+            strays: FxHashMap::default(),
+            doomed: Vec::new(),
+            due: VecDeque::new(),
+            ready: VecDeque::new(),
+            gaps: Vec::new(),
+            waiter: Waiter::new(),
+            relay,
+        }
+    }
+
+    pub fn tracee(&self, pid: Pid) -> Result<&Tracee> {
+        self.tracees.get(&pid).filter(|tracee| !tracee.is_replaced).ok_or(Error::Gone(pid))
+    }
+
+    pub fn tracee_mut(&mut self, pid: Pid) -> Result<&mut Tracee> {
+        self.tracees.get_mut(&pid).filter(|tracee| !tracee.is_replaced).ok_or(Error::Gone(pid))
+    }
+
+    pub fn task(&self, tid: Tid) -> Result<&Task> {
+        self.tasks.get(&tid).ok_or(Error::Gone(tid.as_pid()))
+    }
+
+    pub fn task_mut(&mut self, tid: Tid) -> Result<&mut Task> {
+        self.tasks.get_mut(&tid).ok_or(Error::Gone(tid.as_pid()))
+    }
+
+    pub fn tasks_of(&self, pid: Pid) -> impl Iterator<Item = (Tid, &Task)> {
+        self.tasks.iter().filter(move |(_, task)| task.owner == pid && !task.is_leaving).map(|(&tid, task)| (tid, task))
+    }
+
+    pub fn threads_of(&self, pid: Pid) -> Vec<Tid> {
+        self.tasks_of(pid).map(|(tid, _)| tid).collect()
+    }
+
+    /// A thread to ask `/proc` through.
+    pub fn living_thread(&self, pid: Pid) -> Tid {
+        let first = Tid::from(pid);
+        if self.tasks.get(&first).is_some_and(|task| !task.is_leaving) {
+            return first;
+        }
+        self.tasks_of(pid).find(|(_, task)| task.group == pid).map_or(first, |(tid, _)| tid)
+    }
+
+    pub fn maps(&self, pid: Pid) -> Result<Maps> {
+        self.tracee(pid)?.memory.maps(self.living_thread(pid))
+    }
+
+    pub fn mark_stopped(&mut self, tid: Tid, stop: Stop) {
+        if let Some(task) = self.tasks.get_mut(&tid) {
+            task.regs.set(None);
+            if task.stop.replace(stop).is_none() {
+                self.stopped.push(tid);
+            }
+        }
+    }
+
+    /// A request to a stopped thread fails only if the thread has been killed.
+    pub fn regs(&self, tid: Tid) -> Result<Regs> {
+        let task = self.task(tid)?;
+        if task.regs.get().is_none() && task.stop.is_some() {
+            task.regs.set(tid.regs().ok());
+        }
+        task.regs.get().ok_or(Error::Gone(task.owner))
+    }
+
+    pub fn set_regs(&self, tid: Tid, regs: Regs) -> Result<()> {
+        let task = self.task(tid)?;
+        tid.set_regs(&regs).map_err(|_| Error::Gone(task.owner))?;
+        task.regs.set(Some(regs));
+        Ok(())
+    }
+
+    /// Sets what [`restart::next_pc`] gives.
+    pub fn set_pc(&self, tid: Tid, pc: Address) -> Result<()> {
+        let regs = self.regs(tid)?;
+        self.set_regs(tid, Regs { rip: (pc + (Address(regs.rip) - restart::next_pc(&regs))).0, ..regs })
+    }
+}
+
+/// For work on a process that may die under it, which its own events will tell.
+pub fn unless_gone(result: Result<()>) -> Result<()> {
+    match result {
+        Err(Error::Gone(_)) => Ok(()),
+        other => other,
+    }
+}
