@@ -17,14 +17,15 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// What belongs to the system passes only if it is asked for.
-    pub fn admits(&self, path: &str, is_system: bool) -> bool {
-        let path = forward_slashes(path);
+    /// Whether the file that goes by these paths passes. What belongs to the system must be asked for.
+    pub fn admits(&self, paths: &[&str], is_system: bool) -> bool {
+        let paths: Vec<String> = paths.iter().map(|path| forward_slashes(path)).collect();
+        let matches = |pattern: &Pattern| paths.iter().any(|path| pattern.matches(path));
         let is_included = match self.include.as_slice() {
             [] => !is_system,
-            patterns => patterns.iter().any(|pattern| pattern.matches(&path) && !(is_system && pattern.is_local)),
+            patterns => patterns.iter().any(|pattern| matches(pattern) && !(is_system && pattern.is_local)),
         };
-        is_included && !self.exclude.iter().any(|pattern| pattern.matches(&path))
+        is_included && !self.exclude.iter().any(matches)
     }
 }
 
@@ -139,7 +140,7 @@ mod tests {
     use super::*;
 
     fn includes(pattern: Pattern, path: &str) -> bool {
-        Filter { include: vec![pattern], exclude: vec![] }.admits(path, false)
+        Filter { include: vec![pattern], exclude: vec![] }.admits(&[path], false)
     }
 
     #[test]
@@ -174,16 +175,16 @@ mod tests {
     fn system_sources_pass_only_when_asked_for() {
         let path = "/rustc/1/library/core/src/option.rs";
         let filter = |glob: &str| Filter { include: vec![glob.parse().unwrap()], exclude: vec![] };
-        assert!(!Filter::default().admits(path, true));
-        assert!(filter("option.rs").admits(path, true));
-        assert!(filter("src").admits(path, false));
-        assert_eq!(filter("src").admits(path, true), !Path::new("src").is_dir());
+        assert!(!Filter::default().admits(&[path], true));
+        assert!(filter("option.rs").admits(&[path], true));
+        assert!(filter("src").admits(&[path], false));
+        assert_eq!(filter("src").admits(&[path], true), !Path::new("src").is_dir());
     }
 
     #[test]
     fn exclusion_wins() {
         let filter = Filter { include: vec!["*.c".parse().unwrap()], exclude: vec!["vendor".parse().unwrap()] };
-        assert!(filter.admits("/p/a.c", false) && !filter.admits("/p/vendor/a.c", false));
+        assert!(filter.admits(&["/p/a.c"], false) && !filter.admits(&["/p/vendor/a.c"], false));
     }
 
     #[test]

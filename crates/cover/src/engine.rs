@@ -1,0 +1,137 @@
+//! Follows the events of the observed processes.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tapline_binary::Binary;
+use tapline_core::{Address, Detour, Gap, Pid};
+use tapline_process::{Module, Process, Result, Trap};
+use tapline_report::model::Coverage;
+
+use crate::catalog::{BinaryId, Catalog};
+use crate::image::Image;
+use crate::{SettingError, Settings};
+
+pub struct Engine {
+    catalog: Catalog,
+    spaces: FxHashMap<Pid, AddressSpace>,
+    traps: u64,
+}
+
+#[derive(Default)]
+struct AddressSpace {
+    images: Vec<(BinaryId, Arc<Image>)>,
+    is_restored: bool,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Engine {
+        Engine { catalog: Catalog::new(settings), spaces: FxHashMap::default(), traps: 0 }
+    }
+
+    /// Does the slow work for a binary ahead of `load`, so that an attached process is not paused for it.
+    pub fn prepare(&mut self, binary: &Arc<Binary>) {
+        self.catalog.admit(binary, false);
+    }
+
+    /// Arms a module's probes. The bytes under `detours` are not touched.
+    pub fn load(
+        &mut self,
+        process: &mut dyn Process,
+        module: &Module,
+        binary: &Arc<Binary>,
+        detours: &[Detour],
+    ) -> Result<()> {
+        let Some(id) = self.catalog.admit(binary, module.is_program) else { return Ok(()) };
+        self.unload(process.info().pid, module.base);
+        let images = &mut self.spaces.entry(process.info().pid).or_default().images;
+        let other_stubs: Vec<Address> = images.iter().filter_map(|(_, image)| image.stubs).collect();
+        let mut image = Image::new(module.range(), detours);
+        let outcome = image.arm(process, self.catalog.subject_mut(id), &other_stubs);
+        // After a failure, some of its probes may be in place.
+        images.push((id, Arc::new(image)));
+        outcome
+    }
+
+    pub fn unload(&mut self, pid: Pid, base: Address) {
+        if let Some(space) = self.spaces.get_mut(&pid) {
+            space.images.retain(|(_, image)| image.range.start != base);
+        }
+    }
+
+    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
+        let images = self.images(parent).to_vec();
+        self.spaces.insert(child.info().pid, AddressSpace { images, is_restored: false });
+        Ok(())
+    }
+
+    /// Where the thread goes on, if the trap was a probe.
+    pub fn trap(&mut self, process: &mut dyn Process, trap: Trap) -> Result<Option<Address>> {
+        let Some(space) = self.spaces.get(&trap.pid).filter(|space| !space.is_restored) else {
+            return Ok(self.resume_at(trap.pid, trap.address));
+        };
+        for (id, image) in &space.images {
+            if let Some(address) = image.trap(process, self.catalog.subject_mut(*id), trap)? {
+                self.traps += 1;
+                return Ok(Some(address));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The instruction at `address` faulted, so the probe that would have shown that it was reached may never fire.
+    pub fn fault(&mut self, pid: Pid, address: Address) {
+        let mut images = self.images(pid).iter();
+        let Some((id, rva)) = images.find_map(|(id, image)| Some((*id, image.rva(address)?))) else { return };
+        let subject = self.catalog.subject_mut(id);
+        if let Some(function) = subject.plan.function_at(rva)
+            && let Some(span) = subject.plan.functions[function].span_at(rva)
+        {
+            subject.record.see(&subject.plan, function, span);
+        }
+    }
+
+    /// Pauses the process and restores its code.
+    pub fn remove(&mut self, process: &mut dyn Process) -> Result<()> {
+        process.pause()?;
+        let Some(space) = self.spaces.get_mut(&process.info().pid) else { return Ok(()) };
+        // A module that cannot be restored must not keep the others from it.
+        let outcomes: Vec<_> = space.images.iter().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
+        space.is_restored = outcomes.iter().all(Result::is_ok);
+        outcomes.into_iter().collect()
+    }
+
+    /// After `remove`: where a thread goes on that had trapped at `address`, if that was a probe.
+    pub fn resume_at(&self, pid: Pid, address: Address) -> Option<Address> {
+        self.images(pid).iter().any(|(id, image)| image.owns(self.catalog.subject(*id), address)).then_some(address)
+    }
+
+    /// The process has ended, replaced its program or been released.
+    pub fn forget(&mut self, pid: Pid) {
+        self.spaces.remove(&pid);
+    }
+
+    fn images(&self, pid: Pid) -> &[(BinaryId, Arc<Image>)] {
+        self.spaces.get(&pid).map_or(&[], |space| &space.images)
+    }
+
+    /// Whether a module with lines to cover has been loaded.
+    pub fn has_lines(&self) -> bool {
+        self.catalog.has_lines()
+    }
+
+    /// If no line has been found to cover: why, what there was instead, and what to do, as one message.
+    pub fn why_no_lines(&self) -> Option<String> {
+        self.catalog.why_no_lines()
+    }
+
+    /// Whether a name in a diff fits several sources, which makes the result wrong.
+    pub fn diff_error(&self) -> Option<SettingError> {
+        self.catalog.diff_error()
+    }
+
+    pub fn coverage(&self) -> (Coverage, Vec<Gap>) {
+        let (modules, gaps) = self.catalog.results();
+        (Coverage { modules, traps: self.traps }, gaps)
+    }
+}

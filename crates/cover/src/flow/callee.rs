@@ -1,0 +1,54 @@
+//! The runtime functions whose calls tell something about the code around them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// It may or may not return. That includes the program's own functions that happen always to throw or exit: the
+    /// lines after a call to one are the programmer's, and are missed.
+    Ordinary,
+    NeverReturns,
+    /// Reports that a check made by the compiler failed, and never returns.
+    FailedCheck,
+    BeginsCatch,
+    /// Decides whether a local static is initialized now.
+    GuardsStatic,
+}
+
+/// Parts of mangled names in Rust's `core::panicking` and its neighbours.
+const RUST_CHECKS: [&str; 6] = [
+    "panic_const",
+    "panic_bounds_check",
+    "panic_misaligned_pointer",
+    "panic_null_pointer",
+    "panic_invalid_enum",
+    "panic_in_cleanup",
+];
+
+impl Callee {
+    /// `name` is the linker's.
+    pub fn named(name: &str) -> Callee {
+        match name.trim_start_matches('_') {
+            "abort" | "exit" | "Exit" | "quick_exit" | "ExitProcess" | "ExitThread" | "pthread_exit" | "longjmp"
+            | "siglongjmp" | "longjmp_chk" | "assert_fail" | "cxa_throw" | "cxa_rethrow" | "Unwind_Resume"
+            | "CxxThrowException" | "ZSt9terminatev" | "clang_call_terminate" | "cxa_call_unexpected" => {
+                Callee::NeverReturns
+            }
+            "stack_chk_fail" | "stack_chk_fail_local" | "report_rangecheckfailure" | "cxa_bad_cast"
+            | "cxa_bad_typeid" | "cxa_throw_bad_array_new_length" => Callee::FailedCheck,
+            "cxa_begin_catch" => Callee::BeginsCatch,
+            "cxa_guard_acquire" | "Init_thread_header" => Callee::GuardsStatic,
+            name if name.starts_with(['Z', 'R', 'c']) && is_rust_panic(name) => {
+                let is_check = RUST_CHECKS.iter().any(|check| name.contains(check));
+                if is_check { Callee::FailedCheck } else { Callee::NeverReturns }
+            }
+            _ => Callee::Ordinary,
+        }
+    }
+
+    pub fn may_return(self) -> bool {
+        !matches!(self, Callee::NeverReturns | Callee::FailedCheck)
+    }
+}
+
+fn is_rust_panic(name: &str) -> bool {
+    name.contains("4core9panicking") || name.starts_with("core::panicking::")
+}

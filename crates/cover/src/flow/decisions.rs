@@ -1,0 +1,131 @@
+//! Which jumps are the programmer's branches, and which of them belong together.
+//!
+//! One decision in the source may take several jumps: a `switch` is a bounds check and a table or a tree of
+//! comparisons, and `==` on floats checks for NaN apart. Some edges of those can never be taken, so the ways of a
+//! decision are the different places that it leads to.
+
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
+use tapline_binary::Function;
+use tapline_core::Rva;
+
+use super::callee::Callee;
+use super::classify::first_callee;
+use super::{Class, Flow, Graph};
+
+pub struct Decision {
+    /// Of its first jump.
+    pub rva: Rva,
+    /// A way was taken if any of its edges was.
+    pub ways: Vec<Vec<EdgeId>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EdgeId {
+    pub block: usize,
+    pub index: usize,
+}
+
+/// In address order.
+pub fn decisions(graph: &Graph, classes: &[Class], function: &Function) -> Vec<Decision> {
+    let finder = Finder { graph, function };
+    let mut is_part = vec![false; graph.blocks.len()];
+    let mut found = Vec::new();
+    for root in 0..graph.blocks.len() {
+        if is_part[root] || classes[root] != Class::Live || !finder.decides(root) || finder.guards_static(root) {
+            continue;
+        }
+        let mut ways: Vec<(Rva, Vec<EdgeId>)> = Vec::new();
+        let mut parts = vec![root];
+        while let Some(block) = parts.pop() {
+            is_part[block] = true;
+            for (index, &edge) in graph.blocks[block].edges.iter().enumerate() {
+                let next = graph.sole_target(edge).filter(|&next| !is_part[next] && finder.continues(block, next));
+                if let Some(next) = next {
+                    parts.push(next);
+                    continue;
+                }
+                let edge = graph.sole_target(edge).and_then(|next| finder.onward(next)).unwrap_or(edge);
+                if edge.block.is_some_and(|target| classes[target] != Class::Live) {
+                    continue;
+                }
+                match ways.iter_mut().find(|way| way.0 == edge.to) {
+                    Some(way) => way.1.push(EdgeId { block, index }),
+                    None => ways.push((edge.to, vec![EdgeId { block, index }])),
+                }
+            }
+        }
+        if ways.len() > 1 {
+            found.push(Decision { rva: graph.last_op(root).rva, ways: ways.into_iter().map(|way| way.1).collect() });
+        }
+    }
+    found
+}
+
+struct Finder<'a> {
+    graph: &'a Graph,
+    function: &'a Function,
+}
+
+impl Finder<'_> {
+    fn decides(&self, block: usize) -> bool {
+        let jump = self.graph.last_op(block);
+        let tables = &self.graph.listing.tables;
+        // The `goto *table[i]` of an interpreter is copied to the end of every case.
+        let is_shared = |start| tables.values().filter(|other| other.start == start).count() > 1;
+        let is_switch = jump.flow == Flow::Indirect && tables.get(&jump.rva).is_some_and(|it| !is_shared(it.start));
+        (jump.instruction.is_jcc_short_or_near() || is_switch) && !jump.is_overlapped
+    }
+
+    /// The checks before and after the runtime is asked whether to initialize a static.
+    fn guards_static(&self, block: usize) -> bool {
+        let graph = self.graph;
+        let after = graph.successors(block).flat_map(|next| [Some(next), self.onward(next).and_then(|it| it.block)]);
+        let callees = after.flatten().map(|next| first_callee(graph.ops(next)));
+        callees.chain([first_callee(graph.ops(block).iter().rev())]).any(|it| it == Some(Callee::GuardsStatic))
+    }
+
+    /// Whether `next` only goes on with the decision that `block` is making.
+    fn continues(&self, block: usize, next: usize) -> bool {
+        let (jump, next_jump) = (self.graph.last_op(block), self.graph.last_op(next));
+        if !self.decides(next) || self.graph.ops(next).iter().any(|op| op.is_call()) {
+            return false;
+        }
+        if let Some(table) = self.graph.listing.tables.get(&next_jump.rva) {
+            return table.guard == Some(jump.rva);
+        }
+        let is_parity = |jump: &Instruction| matches!(jump.mnemonic(), Mnemonic::Jp | Mnemonic::Jnp);
+        let reuses_flags = self.graph.ops(next).len() == 1;
+        if is_parity(&jump.instruction) || is_parity(&next_jump.instruction) && reuses_flags {
+            return matches!(next_jump.instruction.mnemonic(), Mnemonic::Je | Mnemonic::Jne | Mnemonic::Jp)
+                && !self.has_row(next);
+        }
+        let subject = self.subject(next);
+        !self.has_row(next) && (reuses_flags || subject.is_some() && subject == self.subject(block))
+    }
+
+    /// The register or variable that the block compares with a number, just before its jump.
+    fn subject(&self, block: usize) -> Option<(Register, u64)> {
+        let [.., compare, _] = self.graph.ops(block) else { return None };
+        let compare = &compare.instruction;
+        let is_with_number = match compare.mnemonic() {
+            Mnemonic::Cmp | Mnemonic::Sub => compare.try_immediate(1).is_ok(),
+            Mnemonic::Test => compare.op1_kind() == OpKind::Register && compare.op0_register() == compare.op1_register(),
+            _ => false,
+        };
+        is_with_number.then(|| match compare.op0_kind() {
+            OpKind::Register => (compare.op0_register(), 0),
+            _ => (compare.memory_base(), compare.memory_displacement64()),
+        })
+    }
+
+    /// Where a block leads that is a lone jump with no line of its own.
+    fn onward(&self, block: usize) -> Option<super::graph::Edge> {
+        let is_lone_jump = matches!(self.graph.ops(block), [op] if matches!(op.flow, Flow::Jump(_)));
+        (is_lone_jump && !self.has_row(block)).then(|| self.graph.blocks[block].edges[0])
+    }
+
+    fn has_row(&self, block: usize) -> bool {
+        let (range, rows) = (self.graph.range(block), &self.function.rows);
+        rows.get(rows.partition_point(|row| row.rva < range.start)).is_some_and(|row| row.rva < range.end)
+    }
+}

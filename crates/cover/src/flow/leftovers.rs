@@ -1,0 +1,140 @@
+//! Accounts for the bytes of a function that its jumps do not lead to: labels, data, padding and orphaned code.
+
+use std::collections::BTreeSet;
+
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+use tapline_core::Rva;
+
+use super::decode::{Byte, Descent};
+use super::listing::Entry;
+use super::{Flow, Op};
+
+impl Descent<'_> {
+    pub fn explain_leftovers(&mut self) {
+        let mut data = BTreeSet::new();
+        let mut ranges = self.function.ranges.iter();
+        let mut rest = Rva(0)..Rva(0);
+        loop {
+            self.follow_addresses(&mut data);
+            let unknown = self.bytes_from(rest.start).iter().position(|byte| *byte == Byte::Unknown);
+            match unknown.map(|distance| rest.start + distance as u32).filter(|rva| rest.contains(rva)) {
+                Some(rva) => rest.start = rva + self.explain(rva, &data).max(1),
+                None => match ranges.next() {
+                    Some(range) => rest = range.clone(),
+                    None => break,
+                },
+            }
+        }
+        self.listing.labels.sort();
+        self.listing.labels.dedup();
+        self.listing.is_open |= !self.unresolved.is_empty() && self.listing.labels.is_empty();
+    }
+
+    /// Sorts the addresses that the code mentions into labels, which are decoded, and `data`.
+    fn follow_addresses(&mut self, data: &mut BTreeSet<Rva>) {
+        while !self.taken.is_empty() || !self.accessed.is_empty() {
+            // `taken` stays whole meanwhile, since it also tells where jump tables are.
+            let (taken, accessed) = (self.taken.clone(), std::mem::take(&mut self.accessed));
+            let is_table = |rva: Rva| self.listing.tables.values().any(|table| table.start == rva);
+            let mentioned: BTreeSet<Rva> = taken.iter().map(|taken| taken.0).chain(accessed.iter().copied()).collect();
+            let tables = mentioned.into_iter().filter(|&rva| !self.unresolved.is_empty() && !is_table(rva));
+            let labels: Vec<Rva> = tables.flat_map(|rva| self.labels_in(rva)).collect();
+            labels.iter().for_each(|&label| self.enter(label, Entry::Ordinary));
+            self.listing.labels.extend(labels);
+            data.extend(accessed.into_iter().filter(|&rva| !self.bytes_from(rva).is_empty()));
+            for &(rva, by) in &taken {
+                if rva == self.function.entry || self.bytes_from(rva).is_empty() {
+                    continue;
+                }
+                if self.is_label(rva, self.listing.ops[by], data) {
+                    // Other labels may be found by adding to this one.
+                    self.listing.is_open |= !self.unresolved.is_empty();
+                    self.enter(rva, Entry::Ordinary);
+                } else {
+                    data.insert(rva);
+                }
+            }
+            self.follow();
+            self.taken.drain(..taken.len());
+        }
+    }
+
+    fn is_label(&self, rva: Rva, taken_by: Op, data: &BTreeSet<Rva>) -> bool {
+        if let Some(op) = self.op_at(rva) {
+            return op.rva == rva;
+        }
+        // One of Microsoft's catch handlers returns the address at which to go on.
+        let next = |op: &Op| self.op_at(op.end()).filter(|_| op.flow == Flow::Next).copied();
+        let is_returned = self.code.has_funclets()
+            && taken_by.instruction.op0_register().full_register() == Register::RAX
+            && std::iter::successors(Some(taken_by), next).take(16).any(|op| op.flow == Flow::Return);
+        (is_returned || !self.unresolved.is_empty() && self.has_row_at(rva)) && self.looks_like_code(rva, data)
+    }
+
+    /// Returns how many bytes from `rva` on need no further look.
+    fn explain(&mut self, rva: Rva, data: &BTreeSet<Rva>) -> u32 {
+        let up_to_code = self.bytes_from(rva).iter().take_while(|byte| !matches!(byte, Byte::Code(_))).count() as u32;
+        let instruction = self.code.instruction_at(rva);
+        // g++ gives a statement such as `break` a lone `nop`.
+        let may_be_statement = instruction.code() == iced_x86::Code::Nopd && self.has_row_at(rva);
+        let follows_table = self.bytes_from(rva - 1).first() == Some(&Byte::Table);
+        if data.contains(&rva) || follows_table {
+            up_to_code
+        } else if is_padding(&instruction) && !(may_be_statement && self.looks_like_code(rva, data)) {
+            instruction.len() as u32
+        } else if self.looks_like_code(rva, data) {
+            // Unless a table was read wrongly, compilers leave no code behind but a jump or two.
+            let is_jump = instruction.is_jmp_short_or_near() || may_be_statement;
+            let has_indirect_jumps = !self.listing.tables.is_empty() || !self.unresolved.is_empty();
+            self.listing.is_open |= has_indirect_jumps && !is_jump && !self.code.has_funclets();
+            self.enter(rva, Entry::Orphan);
+            self.follow();
+            0
+        } else {
+            self.listing.is_open = true;
+            up_to_code
+        }
+    }
+
+    fn has_row_at(&self, rva: Rva) -> bool {
+        self.function.rows.binary_search_by_key(&rva, |row| row.rva).is_ok()
+    }
+
+    /// Whether the bytes at `rva` are instructions such as a compiler makes, up to a jump or to known code.
+    fn looks_like_code(&self, rva: Rva, data: &BTreeSet<Rva>) -> bool {
+        let mut at = rva;
+        for instruction in self.code.decoder(rva) {
+            let end = at + instruction.len() as u32;
+            let is_free = |bytes: &[Byte]| bytes.iter().all(|byte| *byte == Byte::Unknown);
+            if !self.bytes_from(at).get(..instruction.len()).is_some_and(is_free)
+                || data.range(at..end.max(at)).next().is_some()
+                || (1..instruction.len() as u32).any(|inside| self.has_row_at(at + inside))
+                || instruction.is_invalid()
+                || instruction.is_privileged()
+                || self.code.bytes_at(at).starts_with(&[0, 0])
+            {
+                return false;
+            }
+            let goes_on = matches!(instruction.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch);
+            if !goes_on || self.op_at(end).is_some() {
+                return true;
+            }
+            at = end;
+        }
+        false
+    }
+}
+
+fn is_padding(instruction: &Instruction) -> bool {
+    let register = instruction.op0_register();
+    match instruction.mnemonic() {
+        Mnemonic::Nop | Mnemonic::Int3 => true,
+        Mnemonic::Mov => instruction.op1_kind() == OpKind::Register && instruction.op1_register() == register,
+        Mnemonic::Lea => {
+            instruction.memory_base() == register
+                && instruction.memory_index() == Register::None
+                && instruction.memory_displacement64() == 0
+        }
+        _ => false,
+    }
+}

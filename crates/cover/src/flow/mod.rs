@@ -1,0 +1,26 @@
+//! From a function's bytes to its control flow. Nothing here knows of a process.
+//!
+//! [`decode`] finds the instructions, [`Graph`] joins them into blocks, [`classify`] tells which blocks the programmer
+//! wrote, and [`decisions`] which jumps are the programmer's branches.
+
+mod callee;
+mod classify;
+mod code;
+mod decisions;
+mod decode;
+#[cfg(test)]
+pub mod fixture;
+mod graph;
+mod leftovers;
+mod listing;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use classify::{Class, begins_catch, classify};
+pub use code::Code;
+pub use decisions::{Decision, EdgeId, decisions};
+pub use decode::decode;
+pub use graph::Graph;
+pub use listing::{Flow, Listing, Op, has_memory_operand};
+pub use table::{EntryForm, Table};

@@ -1,0 +1,76 @@
+//! Many small changes to a process's memory, made with few reads and writes.
+
+use std::ops::Range;
+
+use tapline_core::Address;
+use tapline_process::{Error, Process, Result};
+
+/// Ranges closer than this are handled as one. No whole page, which might be unmapped, fits between them.
+const MAX_GAP: u64 = 4095;
+
+pub struct Draft {
+    /// In address order.
+    chunks: Vec<(Address, Vec<u8>)>,
+    changed: Vec<Range<Address>>,
+}
+
+impl Draft {
+    /// What cannot be read is left out.
+    pub fn read(process: &dyn Process, ranges: Vec<Range<Address>>) -> Result<Draft> {
+        let mut chunks = Vec::new();
+        for range in join(ranges) {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            match process.read(range.start, &mut bytes) {
+                Ok(()) => chunks.push((range.start, bytes)),
+                Err(Error::Memory { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Draft { chunks, changed: Vec::new() })
+    }
+
+    fn locate(&self, address: Address, length: usize) -> Option<(usize, Range<usize>)> {
+        let index = self.chunks.partition_point(|chunk| chunk.0 <= address).checked_sub(1)?;
+        let (start, bytes) = &self.chunks[index];
+        let offset = (address - *start) as usize;
+        bytes.get(offset..)?.get(..length).map(|_| (index, offset..offset + length))
+    }
+
+    pub fn get(&self, address: Address, length: usize) -> Option<&[u8]> {
+        self.locate(address, length).map(|(index, within)| &self.chunks[index].1[within])
+    }
+
+    /// Does nothing to memory that was not read.
+    pub fn set(&mut self, address: Address, bytes: &[u8]) {
+        let Some((index, within)) = self.locate(address, bytes.len()) else { return };
+        let old = &mut self.chunks[index].1[within];
+        if old != bytes {
+            old.copy_from_slice(bytes);
+            let end = address + bytes.len() as u64;
+            match self.changed.last_mut() {
+                Some(last) if (last.start..=last.end + MAX_GAP).contains(&address) => last.end = last.end.max(end),
+                _ => self.changed.push(address..end),
+            }
+        }
+    }
+
+    pub fn write(mut self, process: &mut dyn Process) -> Result<()> {
+        for Range { start, end } in join(std::mem::take(&mut self.changed)) {
+            process.write(start, self.get(start, (end - start) as usize).unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
+fn join(mut ranges: Vec<Range<Address>>) -> Vec<Range<Address>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, joined| {
+        let is_near = next.start <= joined.end + MAX_GAP;
+        if is_near {
+            joined.end = joined.end.max(next.end);
+        }
+        is_near
+    });
+    ranges
+}

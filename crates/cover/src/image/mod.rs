@@ -1,0 +1,116 @@
+//! Carries a plan out in a process.
+
+mod arm;
+mod draft;
+mod jump;
+mod stubs;
+mod trap;
+mod verify;
+
+use std::ops::Range;
+
+use draft::Draft;
+use rustc_hash::FxHashSet;
+use tapline_core::{Address, Detour, Rva};
+use tapline_process::{Process, Result};
+
+use crate::plan::{INT3, Jump, Patch};
+use crate::record::Subject;
+
+/// One module in one process.
+///
+/// It says what was put there, never what has been taken away since: a forked child may still hold what its parent
+/// has removed, and several threads may reach one probe. So every trap is answered from the plan and the record
+/// alone, in a way that does no harm when repeated.
+pub struct Image {
+    pub range: Range<Address>,
+    /// Where the first stub is.
+    pub stubs: Option<Address>,
+    /// The functions that were given probes.
+    armed: Vec<bool>,
+    /// The jumps whose patches were installed.
+    patched: FxHashSet<Rva>,
+    detours: Vec<Detour>,
+    hooked: Vec<HookedProbe>,
+}
+
+/// A breakpoint in a hook's copy of an instruction.
+struct HookedProbe {
+    rva: Rva,
+    copy: Address,
+    first_byte: u8,
+}
+
+impl Image {
+    pub fn new(range: Range<Address>, detours: &[Detour]) -> Image {
+        let detours = detours.iter().filter(|detour| range.contains(&detour.displaced.start)).cloned().collect();
+        Image { range, stubs: None, armed: Vec::new(), patched: FxHashSet::default(), detours, hooked: Vec::new() }
+    }
+
+    fn address(&self, rva: Rva) -> Address {
+        self.range.start + rva
+    }
+
+    fn addresses(&self, range: &Range<Rva>) -> Range<Address> {
+        self.address(range.start)..self.address(range.end)
+    }
+
+    pub fn rva(&self, address: Address) -> Option<Rva> {
+        address.relative_to(self.range.start).filter(|_| self.range.contains(&address))
+    }
+
+    /// How far the module is from where it was linked to be.
+    fn shift(&self, subject: &Subject) -> u64 {
+        self.range.start - Address(subject.code.linked_base())
+    }
+
+    fn installed<'a>(&self, jump: &'a Jump) -> Option<&'a Patch> {
+        jump.patch.as_ref().filter(|_| self.patched.contains(&jump.rva))
+    }
+
+    fn is_displaced(&self, address: Address) -> bool {
+        self.detours.iter().any(|detour| detour.displaced.contains(&address))
+    }
+
+    /// Where the instruction that was built for `address` runs. `None` if a hook has dropped it.
+    fn running_at(&self, address: Address) -> Option<Address> {
+        match self.detours.iter().find(|detour| detour.displaced.contains(&address)) {
+            Some(detour) => detour.moved.iter().find(|moved| moved.0 == address).map(|moved| moved.1),
+            None => Some(address),
+        }
+    }
+
+    /// Reads the code and the tables that may be changed.
+    fn draft(&self, process: &dyn Process, subject: &Subject) -> Result<Draft> {
+        let mut ranges = Vec::new();
+        for (function, _) in subject.plan.functions.iter().zip(&self.armed).filter(|(_, is_armed)| **is_armed) {
+            let tables = function.jumps.iter().filter_map(|jump| jump.patch.as_ref()).flat_map(Patch::table_entries);
+            let own = function.ranges.iter().cloned().chain(tables).map(|range| self.addresses(&range));
+            ranges.extend(own.filter(|range| range.end <= self.range.end));
+        }
+        ranges.extend(self.detours.iter().flat_map(|detour| &detour.moved).map(|moved| moved.1..moved.1 + 1));
+        Draft::read(process, ranges)
+    }
+
+    /// Puts back every byte of the module. The process is paused.
+    pub fn restore(&self, process: &mut dyn Process, subject: &Subject) -> Result<()> {
+        let mut draft = self.draft(process, subject)?;
+        for (function, _) in subject.plan.functions.iter().zip(&self.armed).filter(|(_, is_armed)| **is_armed) {
+            for patch in function.jumps.iter().filter_map(|jump| self.installed(jump)) {
+                for (rva, bytes) in patch.originals(&*subject.code, self.range.start) {
+                    draft.set(self.address(rva), &bytes);
+                }
+            }
+            for rva in function.probes.iter().map(|probe| probe.0).chain(function.jumps.iter().map(|jump| jump.rva)) {
+                let address = self.address(rva);
+                if draft.get(address, 1) == Some(&[INT3]) && !self.is_displaced(address) {
+                    draft.set(address, subject.code.bytes(&(rva..rva + 1)));
+                }
+            }
+        }
+        self.hooked.iter().for_each(|probe| draft.set(probe.copy, &[probe.first_byte]));
+        draft.write(process)?;
+        // A thread may be in a stub, or return to one from a signal handler.
+        self.stubs.map_or(Ok(()), |at| stubs::write(process, subject, self.range.start, at, false))
+    }
+}

@@ -1,0 +1,98 @@
+//! Cuts blocks into spans, and gives lines to them. A span ends where another line starts, and after a call.
+
+use std::ops::Range;
+
+use tapline_binary::{Function, LineRow};
+use tapline_core::Rva;
+
+use super::function::Line;
+use super::{Fact, Place};
+use crate::flow::{Class, Graph, begins_catch};
+
+#[derive(Default)]
+pub struct Spans {
+    /// In address order.
+    pub ranges: Vec<Range<Rva>>,
+    /// Whether the span ends with a call, so that nothing after it is sure to run.
+    pub ends_in_call: Vec<bool>,
+    /// Whether a probe may be put at its start.
+    pub is_probeable: Vec<bool>,
+    /// The spans of each block.
+    pub of_block: Vec<Range<usize>>,
+    pub lines: Vec<Line>,
+    /// Whether some line starts where there is no instruction that may be probed.
+    pub has_stray_rows: bool,
+}
+
+impl Spans {
+    /// A line is given only to the instruction at which a row starts. A block that merely follows a row in memory
+    /// is often the way out of another statement, and proves nothing about that row's line.
+    pub fn new(graph: &Graph, classes: &[Class], function: &Function) -> Spans {
+        let mut spans = Spans::default();
+        let mut rows = function.rows.as_slice();
+        let mut last_row = None;
+        for (block, &class) in classes.iter().enumerate() {
+            let first = spans.ranges.len();
+            let mut last_place = None;
+            for (position, op) in graph.ops(block).iter().enumerate() {
+                let stray = take_rows(&mut rows, op.rva);
+                let own = take_rows(&mut rows, op.end());
+                spans.has_stray_rows |= stray.iter().any(|row| row.place.is_some());
+                // The row of a `catch` may start in the clean-up code that chooses between handlers.
+                let inherited = last_row.filter(|_| position == 0 && own.is_empty() && begins_catch(graph, block));
+                last_row = own.last().or(last_row);
+
+                let mut places = places(own, function.is_optimized).chain(inherited.and_then(place)).peekable();
+                if !graph.listing.is_open {
+                    while places.next_if(|&place| Some(place) == last_place).is_some() {}
+                }
+                let is_after_call = spans.ends_in_call.last() == Some(&true);
+                if position == 0 || is_after_call || places.peek().is_some() {
+                    spans.ranges.push(op.rva..op.rva);
+                    spans.ends_in_call.push(false);
+                    spans.is_probeable.push(!op.is_overlapped);
+                }
+                let span = spans.ranges.len() - 1;
+                spans.ranges[span].end = op.end();
+                spans.ends_in_call[span] = op.is_call();
+                for place in places.filter(|_| class != Class::Ignored) {
+                    let is_required = class == Class::Live && !function.is_artificial && !op.is_overlapped;
+                    spans.has_stray_rows |= op.is_overlapped;
+                    spans.lines.push(Line { place, fact: Fact(span as u32), is_required });
+                    last_place = Some(place);
+                }
+            }
+            spans.of_block.push(first..spans.ranges.len());
+        }
+        spans.has_stray_rows |= rows.iter().any(|row| row.place.is_some());
+        spans
+    }
+
+    pub fn at(&self, rva: Rva) -> Option<Fact> {
+        span_at(&self.ranges, rva)
+    }
+}
+
+pub fn span_at(spans: &[Range<Rva>], rva: Rva) -> Option<Fact> {
+    let index = spans.partition_point(|span| span.start <= rva).checked_sub(1)?;
+    spans[index].contains(&rva).then_some(Fact(index as u32))
+}
+
+fn take_rows<'a>(rows: &mut &'a [LineRow], before: Rva) -> &'a [LineRow] {
+    let (taken, rest) = rows.split_at(rows.iter().take_while(|row| row.rva < before).count());
+    *rows = rest;
+    taken
+}
+
+/// The lines that start in one instruction. There are several if a prefix such as `lock` has its own line, or if
+/// optimization left statements without code. Optimized code is trusted only where a statement begins.
+fn places(rows: &[LineRow], is_optimized: bool) -> impl Iterator<Item = Place> {
+    let owns_bytes = |index: usize| rows.get(index + 1).is_none_or(|next| next.rva != rows[index].rva);
+    (0..rows.len())
+        .filter(move |&index| if is_optimized { rows[index].is_statement } else { owns_bytes(index) })
+        .filter_map(|index| place(&rows[index]))
+}
+
+fn place(row: &LineRow) -> Option<Place> {
+    row.place.map(|(file, line)| Place { file, line })
+}

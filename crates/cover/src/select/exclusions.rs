@@ -1,0 +1,85 @@
+//! What a source's text says about which of its lines count.
+
+use crate::Settings;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counts {
+    Nothing,
+    LineOnly,
+    LineAndBranches,
+}
+
+/// One for each line.
+pub fn what_counts(text: &str, settings: &Settings) -> Vec<Counts> {
+    let has_markers = settings.exclusion_markers && text.contains("LCOV_EXCL_");
+    let line_end = if text.contains('\n') { '\n' } else { '\r' };
+    let (mut lines, mut branches) = (Marker::new("LCOV_EXCL_"), Marker::new("LCOV_EXCL_BR_"));
+    let judge = |line: &str| {
+        let line = line.trim_end_matches('\r');
+        let (no_line, no_branches) = (has_markers && lines.excludes(line), has_markers && branches.excludes(line));
+        if no_line || settings.excluded_lines.iter().any(|pattern| pattern.matches(line)) {
+            Counts::Nothing
+        } else if no_branches || only_closes(line) {
+            Counts::LineOnly
+        } else {
+            Counts::LineAndBranches
+        }
+    };
+    text.split_terminator(line_end).map(judge).collect()
+}
+
+/// A jump at the end of a scope is the compiler's: it asks what to destroy, or where to go afterwards.
+fn only_closes(line: &str) -> bool {
+    let Some(rest) = line.trim_ascii_start().strip_prefix('}') else { return false };
+    let rest = rest.trim_start_matches(['}', ')', ';', ',', ' ', '\t']);
+    rest.is_empty() || rest.starts_with("//") || rest.starts_with("/*") && rest.find("*/") == Some(rest.len() - 2)
+}
+
+struct Marker {
+    prefix: &'static str,
+    is_in_region: bool,
+}
+
+impl Marker {
+    fn new(prefix: &'static str) -> Marker {
+        Marker { prefix, is_in_region: false }
+    }
+
+    /// As in lcov, the line that starts a region is part of it, and the line that stops it is not.
+    fn excludes(&mut self, line: &str) -> bool {
+        let mut is_marked = false;
+        for rest in line.split(self.prefix).skip(1) {
+            is_marked |= rest.starts_with("LINE") || rest.starts_with("START");
+            self.is_in_region = rest.starts_with("START") || self.is_in_region && !rest.starts_with("STOP");
+        }
+        is_marked || self.is_in_region
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Counts::*;
+    use super::*;
+
+    #[test]
+    fn markers_and_patterns_take_lines_or_branches_out() {
+        let lines = [
+            ("a; // LCOV_EXCL_LINE", Nothing),
+            ("b; // LCOV_EXCL_BR_LINE", LineOnly),
+            ("c; // LCOV_EXCL_START", Nothing),
+            ("d;", Nothing),
+            ("e; // LCOV_EXCL_STOP LCOV_EXCL_BR_START", LineOnly),
+            ("f; // LCOV_EXCL_BR_STOP", LineAndBranches),
+            ("  LOG(x);", Nothing),
+            ("  }); /* end */", LineOnly),
+            ("  } while (x);", LineAndBranches),
+        ];
+        let settings = Settings { excluded_lines: vec![r"LOG.*;$".parse().unwrap()], ..Settings::default() };
+        for line_end in ["\n", "\r\n", "\r"] {
+            let text = lines.map(|line| line.0).join(line_end) + line_end;
+            assert_eq!(what_counts(&text, &settings), lines.map(|line| line.1));
+        }
+        let settings = Settings { exclusion_markers: false, ..Settings::default() };
+        assert_eq!(what_counts(lines[0].0, &settings), [LineAndBranches]);
+    }
+}
