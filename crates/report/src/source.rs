@@ -16,7 +16,7 @@ pub fn checksum(bytes: &[u8]) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-pub(crate) struct Source {
+pub struct Source {
     pub text: String,
     pub checksum: String,
 }

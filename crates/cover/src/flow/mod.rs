@@ -19,7 +19,7 @@ mod tests;
 
 pub use classify::{Class, begins_catch, classify};
 pub use code::Code;
-pub use decisions::{Decision, EdgeId, decisions};
+pub use decisions::{EdgeId, decisions};
 pub use decode::decode;
 pub use graph::Graph;
 pub use listing::{Flow, Listing, Op, has_memory_operand};
