@@ -112,7 +112,11 @@ impl Engines {
         self.cover.as_mut().map_or(Ok(None), |cover| cover.trap(process, trap))
     }
 
-    pub fn fault(&mut self, _pid: Pid, _address: Address) {}
+    pub fn fault(&mut self, pid: Pid, address: Address) {
+        if let Some(cover) = &mut self.cover {
+            cover.fault(pid, address);
+        }
+    }
 
     pub fn scan(&mut self, process: &mut dyn Process) -> Result<()> {
         self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.scan(process))
