@@ -14,6 +14,7 @@ mod gaps;
 mod image;
 mod library;
 mod line_table;
+mod linking;
 mod model;
 mod module;
 mod names;
@@ -27,6 +28,7 @@ mod unwind;
 
 pub use binary::Binary;
 pub use library::{Error, Library};
+pub use linking::{Linking, Needed};
 pub use model::*;
 pub use names::{full_name, short_name};
 pub use search::SymbolSearch;

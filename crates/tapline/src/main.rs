@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod exit;
 mod occ;
+mod live;
 mod run;
 mod terminal;
 

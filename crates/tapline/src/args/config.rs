@@ -60,7 +60,9 @@ fn defaults(cli: &Command, name: &str, table: Table, folder: &Path) -> Result<BT
             continue;
         };
         let Some(command) = cli.find_subcommand(key.to_lowercase()) else {
-            bail!("[{key}] is not a command; the tables are [leaks], [cover], [check], [live], [report] and [diff]");
+            bail!(
+                "[{key}] is not a command; the tables are [leaks], [cover], [check], [live], [inspect], [report] and [diff]"
+            );
         };
         for (key, value) in section {
             let entry = find_option([command], &key).and_then(|option| Ok((option, texts(option, &value, folder)?)));

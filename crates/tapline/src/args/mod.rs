@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 pub use options::*;
 use tapline_core::Pid;
 pub use values::{DiffExport, Percent};
@@ -68,6 +68,11 @@ pub enum Command {
     Report(ReportOptions),
     /// Show what grew, and what coverage changed
     Diff(DiffOptions),
+    /// Show which allocators and debug information a program has, and what is missing
+    #[command(override_usage = "tapline inspect [OPTIONS] (PROGRAM | --pid PID)")]
+    Inspect(InspectOptions),
+    /// Watch the memory of a running process in the terminal
+    Live(LiveOptions),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -106,6 +111,34 @@ pub struct DiffOptions {
     pub general: GeneralOptions,
     #[command(flatten)]
     pub paths: PathOptions,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("target").args(["program", "pid"]).required(true)))]
+pub struct InspectOptions {
+    /// A program or library. It is not run
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub program: Option<PathBuf>,
+    /// A running process. It is not disturbed
+    #[arg(short, long, value_parser = values::pid)]
+    pub pid: Option<Pid>,
+    #[command(flatten)]
+    pub symbols: SymbolOptions,
+    #[command(flatten)]
+    pub general: GeneralOptions,
+    #[command(flatten)]
+    pub allocators: AllocatorOptions,
+}
+
+#[derive(Args)]
+pub struct LiveOptions {
+    /// The process to attach to [default: pick one from a list]
+    #[arg(short, long, value_parser = values::pid)]
+    pub pid: Option<Pid>,
+    #[command(flatten)]
+    pub watch: WatchOptions,
+    #[command(flatten)]
+    pub leaks: LeakOptions,
 }
 
 /// Reads the arguments, with `tapline.toml` supplying what they leave out.

@@ -12,6 +12,7 @@ use crate::run::{Outcome, Run, Settings};
 use crate::{exit, terminal};
 
 /// A run, and what to make of it.
+#[derive(Clone)]
 pub struct Job {
     pub settings: Settings,
     /// How often to write a snapshot.

@@ -1,6 +1,7 @@
 //! One module for each command. Each returns its exit code.
 
 mod diff;
+mod inspect;
 mod manual;
 mod measure;
 mod report;
@@ -10,6 +11,7 @@ mod snapshot;
 use anyhow::Result;
 pub use measure::Job;
 pub use reports::Reports;
+pub use snapshot::Recorder;
 
 use crate::args::Command;
 
@@ -21,6 +23,8 @@ pub fn execute(command: Command) -> Result<i32> {
         Command::Snapshot { pid } => snapshot::execute(pid),
         Command::Report(options) => report::execute(options),
         Command::Diff(options) => diff::execute(options),
+        Command::Inspect(options) => inspect::execute(options),
+        Command::Live(options) => crate::live::execute(options),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::man_page(),
     }

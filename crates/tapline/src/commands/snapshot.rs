@@ -59,7 +59,7 @@ impl Recorder {
     }
 
     /// `None` if the run is over.
-    pub fn take(&self) -> Result<Option<PathBuf>> {
+    fn take(&self) -> Result<Option<PathBuf>> {
         let mut series = self.series();
         let Some(mut report) = self.remote.snapshot() else { return Ok(None) };
         report.runs[0].snapshot = Some(series.count + 1);
@@ -73,6 +73,12 @@ impl Recorder {
         Ok(Some(path))
     }
 
+    pub fn take_or_warn(&self) {
+        if let Err(error) = self.take() {
+            terminal::warning(format!("a snapshot was lost: {error}"));
+        }
+    }
+
     /// Takes snapshots until the returned value is dropped.
     pub fn repeat(self: &Arc<Recorder>, interval: Duration) -> Sender<()> {
         let (running, stopped) = mpsc::channel();
@@ -81,9 +87,7 @@ impl Recorder {
             let mut wait = interval;
             while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                 let start = Instant::now();
-                if let Err(error) = recorder.take() {
-                    terminal::warning(format!("a snapshot was lost: {error}"));
-                }
+                recorder.take_or_warn();
                 // However slow snapshots are, the targets get to run between them.
                 let taken = start.elapsed();
                 wait = interval.saturating_sub(taken).max(taken.min(interval));

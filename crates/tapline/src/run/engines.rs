@@ -55,12 +55,9 @@ impl Engines {
     }
 
     fn open(&mut self, modules: Vec<Module>) -> Vec<(Module, Arc<Binary>)> {
-        let open = |module: &Module| match &module.file {
-            Some(file) => self.library.open(&module.path, file, module.root.as_deref()).map_err(|error| error.problem),
-            None => Err("its file cannot be opened".into()),
-        };
         // Opening reads little more than headers, so threads pay only for a crowd.
-        let binaries: Vec<_> = modules.par_iter().with_min_len(8).map(open).collect();
+        let binaries: Vec<_> =
+            modules.par_iter().with_min_len(8).map(|module| open_module(&self.library, module)).collect();
         let mut opened = Vec::new();
         for (module, binary) in modules.into_iter().zip(binaries) {
             match binary {
@@ -162,4 +159,10 @@ impl Engines {
         gaps.extend(self.binaries.iter().flat_map(|binary| binary.gaps()));
         (report.leaks, report.coverage, report.gaps) = (leaks, coverage, gaps.into_iter().collect());
     }
+}
+
+/// Reads the very file that a process has mapped, or says why it cannot.
+pub fn open_module(library: &Library, module: &Module) -> std::result::Result<Arc<Binary>, String> {
+    let file = module.file.as_ref().ok_or("its file cannot be opened")?;
+    library.open(&module.path, file, module.root.as_deref()).map_err(|error| error.problem)
 }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use engines::Engines;
+pub use engines::open_module;
 use remote::Order;
 pub use remote::Remote;
 use schedule::{Next, Schedule};
@@ -164,16 +165,21 @@ impl Run {
 
     /// Returns whether to go on.
     fn obey(&mut self, order: Order) -> Result<bool> {
-        let reply = match order {
+        match order {
             Order::Detach => return Ok(false),
-            Order::Snapshot(reply) => self.session.scan_all().map(|()| reply)?,
+            Order::Snapshot(reply) => {
+                self.session.scan_all()?;
+                self.session.catch_up()?;
+                let _ = reply.send(self.report());
+            }
             Order::Sample(reply) => {
                 self.session.sample_all();
-                reply
+                self.session.catch_up()?;
+                let (mut report, running) = (self.report(), self.session.pids());
+                report.leaks.iter_mut().for_each(|leaks| leaks.sites.retain(|site| running.contains(&site.pid)));
+                let _ = reply.send(report);
             }
-        };
-        self.session.catch_up()?;
-        let _ = reply.send(self.report());
+        }
         Ok(true)
     }
 

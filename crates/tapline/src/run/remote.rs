@@ -8,7 +8,7 @@ use tapline_report::model::Report;
 pub enum Order {
     /// Scan every process and send what has been found.
     Snapshot(Sender<Report>),
-    /// The same, but only count blocks, without pausing anything.
+    /// Only count the blocks of the processes that still run, without pausing them.
     Sample(Sender<Report>),
     Detach,
 }

@@ -6,6 +6,7 @@ use tapline_binary::SymbolSearch;
 use tapline_core::Pid;
 use tapline_process::Launch;
 
+#[derive(Clone)]
 pub struct Settings {
     pub target: Target,
     /// `None` if leaks are not tracked.
@@ -20,6 +21,7 @@ pub struct Settings {
     pub skip_foreign_traps: bool,
 }
 
+#[derive(Clone)]
 pub enum Target {
     Launch(Launch),
     Attach { pid: Pid, follow_children: bool },

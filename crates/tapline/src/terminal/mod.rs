@@ -5,6 +5,8 @@ mod progress;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, anyhow};
@@ -16,6 +18,7 @@ pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
+static DIVERSION: Mutex<Option<Sender<String>>> = Mutex::new(None);
 
 /// While quiet, only errors are shown.
 pub fn set_quiet(is_quiet: bool) {
@@ -26,12 +29,34 @@ fn is_quiet() -> bool {
     IS_QUIET.load(Ordering::Relaxed)
 }
 
+/// Sends notes and warnings to a full-screen view, until [`undivert`].
+pub fn divert() -> Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    *diversion() = Some(sender);
+    receiver
+}
+
+pub fn undivert() {
+    *diversion() = None;
+}
+
+fn diversion() -> MutexGuard<'static, Option<Sender<String>>> {
+    DIVERSION.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub fn note(message: impl Display) {
-    say(&line("", message));
+    remark("", message);
 }
 
 pub fn warning(message: impl Display) {
-    say(&line(&format!("{CAUTION}warning:{CAUTION:#} "), message));
+    remark(&format!("{CAUTION}warning:{CAUTION:#} "), message);
+}
+
+fn remark(label: &str, message: impl Display) {
+    match &*diversion() {
+        Some(view) => _ = view.send(message.to_string()),
+        None => say(&line(label, message)),
+    }
 }
 
 pub fn error(message: impl Display) {

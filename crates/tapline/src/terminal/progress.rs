@@ -24,7 +24,7 @@ pub fn set_shared(is_shared: bool) {
 /// Shows `activity` while `work` takes long. `work` must not write to the terminal.
 pub fn with_progress<T>(activity: &str, work: impl FnOnce() -> T) -> T {
     let can_draw = io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    if !can_draw || super::is_quiet() || IS_SHARED.load(Ordering::Relaxed) {
+    if !can_draw || super::is_quiet() || super::diversion().is_some() || IS_SHARED.load(Ordering::Relaxed) {
         return work();
     }
     thread::scope(|scope| {

@@ -1,0 +1,149 @@
+//! What each stack holds, and how that has changed over the last samples.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use tapline_report::model::{Amount, Frame, Site, SizeCount, own_frame};
+
+/// Growth is measured over this many samples, which evens out a program's ebb and flow.
+pub const WINDOW: usize = 10;
+/// As many totals as the widest terminal can plot.
+const MAX_TOTALS: usize = 500;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    Largest,
+    FastestGrowing,
+}
+
+/// One stack, over all processes.
+pub struct Stack {
+    pub id: String,
+    pub allocator: String,
+    pub frames: Vec<Arc<Frame>>,
+    pub sizes: Vec<SizeCount>,
+    pub held: Amount,
+    /// Its bytes at each sample of the window, oldest first.
+    pub trend: VecDeque<u64>,
+    /// In bytes a second.
+    pub growth: i64,
+}
+
+#[derive(Default)]
+pub struct Heap {
+    /// In the order that was last asked for.
+    pub stacks: Vec<Stack>,
+    pub held: Amount,
+    /// The bytes held at each sample, oldest first.
+    pub totals: VecDeque<u64>,
+    pub growth: i64,
+    pub allocations: u64,
+    pub allocation_rate: i64,
+    /// The time in milliseconds and the count of allocations at each sample of the window.
+    window: VecDeque<(u64, u64)>,
+}
+
+impl Heap {
+    pub fn record(&mut self, elapsed_ms: u64, allocations: u64, sites: &[Site]) {
+        let earlier = self.window.len();
+        push(&mut self.window, (elapsed_ms, allocations), WINDOW);
+        let span_ms = elapsed_ms - self.window[0].0;
+        let rate = |from: u64, to: u64| {
+            let rate = ((i128::from(to) - i128::from(from)) * 1000).checked_div(span_ms.into()).unwrap_or(0);
+            rate.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+        };
+
+        let emptied = self.stacks.drain(..).map(|stack| Stack { held: Amount::default(), sizes: Vec::new(), ..stack });
+        let mut stacks: HashMap<String, Stack> = emptied.map(|stack| (stack.id.clone(), stack)).collect();
+        for site in sites {
+            let stack = stacks.entry(site.stack_id.clone()).or_insert_with(|| Stack::new(site, earlier));
+            stack.held += site.amount();
+            stack.sizes.extend(&site.sizes);
+        }
+        for mut stack in stacks.into_values() {
+            push(&mut stack.trend, stack.held.bytes, WINDOW);
+            stack.growth = rate(stack.trend[0], stack.held.bytes);
+            // One that has freed everything stays for a while, so that its row does not flicker.
+            if stack.held.blocks > 0 || stack.trend.iter().any(|&bytes| bytes > 0) {
+                self.stacks.push(stack);
+            }
+        }
+
+        self.held = sites.iter().map(Site::amount).sum();
+        push(&mut self.totals, self.held.bytes, MAX_TOTALS);
+        self.growth = rate(self.totals[self.totals.len() - self.window.len()], self.held.bytes);
+        (self.allocations, self.allocation_rate) = (allocations, rate(self.window[0].1, allocations));
+    }
+
+    pub fn sort(&mut self, order: Order) {
+        let key = |stack: &Stack| Reverse((if order == Order::Largest { 0 } else { stack.growth }, stack.held));
+        self.stacks.sort_by(|a, b| key(a).cmp(&key(b)).then_with(|| a.id.cmp(&b.id)));
+    }
+}
+
+impl Stack {
+    /// It held nothing at the `earlier` samples.
+    fn new(site: &Site, earlier: usize) -> Stack {
+        let (id, allocator, frames) = (site.stack_id.clone(), site.allocator.clone(), site.frames.clone());
+        Stack {
+            id,
+            allocator,
+            frames,
+            sizes: Vec::new(),
+            held: Amount::default(),
+            trend: vec![0; earlier].into(),
+            growth: 0,
+        }
+    }
+
+    /// The position of the frame where a fix would start.
+    pub fn own_frame(&self) -> usize {
+        own_frame(&self.frames).unwrap_or(0)
+    }
+}
+
+fn push<T>(queue: &mut VecDeque<T>, item: T, limit: usize) {
+    if queue.len() >= limit {
+        queue.pop_front();
+    }
+    queue.push_back(item);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site(id: &str, bytes: u64) -> Site {
+        let fields = serde_json::json!({
+            "pid": 1, "kind": "reachable", "family": "crt", "blocks": 1, "bytes": bytes, "stack_id": id, "frames": []
+        });
+        serde_json::from_value(fields).unwrap()
+    }
+
+    fn ranking(heap: &mut Heap, order: Order) -> Vec<(&str, i64)> {
+        heap.sort(order);
+        heap.stacks.iter().map(|stack| (stack.id.as_str(), stack.growth)).collect()
+    }
+
+    #[test]
+    fn a_small_stack_that_grows_outranks_a_large_one_that_does_not() {
+        let mut heap = Heap::default();
+        heap.record(0, 1, &[site("large", 9000)]);
+        heap.record(2000, 7, &[site("large", 9000), site("new", 60), site("new", 40)]);
+        assert_eq!(ranking(&mut heap, Order::Largest), [("large", 0), ("new", 50)]);
+        assert_eq!(ranking(&mut heap, Order::FastestGrowing), [("new", 50), ("large", 0)]);
+        assert_eq!((heap.held.bytes, heap.growth, heap.allocation_rate), (9100, 50, 3));
+    }
+
+    #[test]
+    fn an_emptied_stack_leaves_with_the_window() {
+        let mut heap = Heap::default();
+        heap.record(0, 1, &[site("freed", 900)]);
+        (1..WINDOW as u64).for_each(|second| heap.record(second * 1000, 1, &[]));
+        assert_eq!(ranking(&mut heap, Order::Largest), [("freed", -100)]);
+        heap.record(WINDOW as u64 * 1000, 1, &[]);
+        assert_eq!((heap.stacks.len(), heap.growth), (0, 0));
+    }
+}
