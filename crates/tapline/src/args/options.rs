@@ -123,6 +123,15 @@ pub struct LeakOptions {
     /// The kinds that give exit code 23, or none: lost, indirect, possible, reachable [default: lost,indirect]
     #[arg(long, value_name = "KINDS", value_parser = values::kinds)]
     pub fail_on: Vec<BTreeSet<Kind>>,
+    /// Hide the leaks that this file describes, in LeakSanitizer's or valgrind's syntax; repeatable
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub suppressions: Vec<PathBuf>,
+    /// Write suppressions for the leaks that fail the run
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub gen_suppressions: Option<PathBuf>,
+    /// Also report the blocks that runtime libraries keep for themselves
+    #[arg(long)]
+    pub no_default_suppressions: bool,
     /// Record modules and offsets only, for `tapline report --symbol-path` to resolve later
     #[arg(long)]
     pub no_symbols: bool,

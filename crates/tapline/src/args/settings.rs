@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use tapline_binary::SymbolSearch;
 use tapline_core::Pid;
 use tapline_cover::{AddedLines, Filter, Substitution};
+use tapline_leaks::Suppressions;
 use tapline_process::Launch;
 use tapline_report::model::Family;
 use tapline_report::{Destination, Export, Format, Options, Part, PathMapping};
@@ -75,7 +76,8 @@ impl WatchOptions {
             ..Settings::new(target)
         };
         let fail_under = cover.and_then(|cover| cover.threshold.fail_under);
-        Ok(Job { settings, interval: self.interval, reports, fail_under })
+        let suppressions_file = leaks.and_then(|leaks| leaks.gen_suppressions.clone());
+        Ok(Job { settings, interval: self.interval, reports, fail_under, suppressions_file })
     }
 }
 
@@ -140,6 +142,16 @@ impl LeakOptions {
         }
         if !self.fail_on.is_empty() {
             settings.failing_kinds = self.fail_on.iter().flatten().copied().collect();
+        }
+        if self.no_default_suppressions {
+            settings.suppressions = Suppressions::none();
+        }
+        let generated = self.gen_suppressions.as_ref().and_then(|path| path.canonicalize().ok());
+        for path in &self.suppressions {
+            settings.suppressions.add_file(path)?;
+            if generated.is_some() && path.canonicalize().ok() == generated {
+                bail!("--gen-suppressions would replace {}, which is in use; name another file", path.display());
+            }
         }
         settings.resolve_symbols = !self.no_symbols;
         Ok(settings)

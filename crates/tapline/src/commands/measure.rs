@@ -1,9 +1,11 @@
 //! `tapline leaks`, `cover` and `check`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use tapline_report::{Destination, Export, Format, Output, write_file};
 
 use super::reports::{Reports, judge_coverage, show_summary};
 use super::snapshot::{Recorder, Switchboard};
@@ -19,6 +21,8 @@ pub struct Job {
     pub interval: Option<Duration>,
     pub reports: Reports,
     pub fail_under: Option<Percent>,
+    /// Where to write suppressions for the leaks that fail the run.
+    pub suppressions_file: Option<PathBuf>,
 }
 
 pub fn execute(job: Job) -> Result<i32> {
@@ -29,8 +33,15 @@ pub fn execute(job: Job) -> Result<i32> {
 }
 
 impl Job {
+    /// Fails now if something could not be written after the run.
+    pub fn open_output(&self) -> Result<Output> {
+        let text_file = |path| Export { format: Format::Text, destination: Destination::Path(path) };
+        let exports = self.reports.exports.iter().cloned().chain(self.suppressions_file.clone().map(text_file));
+        Ok(Output::open(&self.reports.folder, &Vec::from_iter(exports))?)
+    }
+
     pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
-        let output = self.reports.open()?;
+        let output = self.open_output()?;
         output.begin_run();
         let run = Run::start(&self.settings)?;
         let recorder = Arc::new(Recorder::new(self.reports.clone(), output, run.remote()));
@@ -46,9 +57,12 @@ impl Job {
 
     /// Writes and shows the result. Returns the exit code that it deserves, leaving the program's own aside.
     pub fn conclude(&self, outcome: Outcome, recorder: &Recorder) -> i32 {
-        let Outcome { mut report, blindness, failures, .. } = outcome;
+        let Outcome { mut report, blindness, failures, suppressions, .. } = outcome;
         recorder.add_history(&mut report);
-        let written = self.reports.write(recorder.output(), &report);
+        let mut written = self.reports.write(recorder.output(), &report);
+        if let Some(path) = &self.suppressions_file {
+            written.add(write_file(path, suppressions.as_bytes()).map(|()| Some(path.clone())));
+        }
 
         show_summary(&report);
         let coverage_verdict = judge_coverage(&report, self.fail_under);

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use tapline_report::model::Report;
 use tapline_report::{Destination, Export, Options, Output, summary};
 
@@ -25,11 +24,6 @@ pub struct Written {
 }
 
 impl Reports {
-    /// Fails now if something could not be written later.
-    pub fn open(&self) -> Result<Output> {
-        Ok(Output::open(&self.folder, &self.exports)?)
-    }
-
     pub fn write(&self, output: &Output, report: &Report) -> Written {
         let write = || {
             let mut written = Written::default();

@@ -34,7 +34,7 @@ pub fn execute(options: LiveOptions) -> Result<i32> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         bail!("the live view needs a terminal; in a script, use `tapline leaks --pid PID --interval TIME`");
     }
-    job.reports.open()?;
+    job.open_output()?;
 
     let screen = Screen::open()?;
     let watched = show(screen, job, options.pid)?;

@@ -150,6 +150,11 @@ impl Engines {
         Some(self.cover.as_ref()?.diff_error()?.into())
     }
 
+    /// For the leaks of the last [`Engines::fill`].
+    pub fn generated_suppressions(&self) -> String {
+        self.leaks.as_ref().map(|leaks| leaks.generated_suppressions()).unwrap_or_default()
+    }
+
     /// Adds all that has been found. Resolves symbols, so let the targets run first.
     pub fn fill(&mut self, report: &mut Report) {
         let (leaks, leak_gaps) = self.leaks.as_mut().map(|leaks| leaks.leaks()).unzip();

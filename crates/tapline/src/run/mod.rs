@@ -39,6 +39,8 @@ pub struct Outcome {
     /// For each engine that had nothing to observe, why not.
     pub blindness: Vec<String>,
     pub failures: Vec<anyhow::Error>,
+    /// Rules that would hide the leaks that fail the run.
+    pub suppressions: String,
     /// How many of the program's own breakpoints were skipped.
     pub foreign_traps: u64,
 }
@@ -96,7 +98,8 @@ impl Run {
         let mut failures = std::mem::take(&mut self.session.state.failures);
         failures.extend(followed.and(detached).err().into_iter().chain(self.session.engines.setting_error()));
         let blindness = self.session.engines.blindness();
-        Outcome { report, blindness, failures, foreign_traps: self.session.state.foreign_traps }
+        let suppressions = self.session.engines.generated_suppressions();
+        Outcome { report, blindness, failures, suppressions, foreign_traps: self.session.state.foreign_traps }
     }
 
     /// A launched program that tapline has detached from still has the terminal, so tapline stays for its exit code

@@ -1,1 +1,126 @@
-//! The live view.
+//! The live view and the progress display, in a real terminal: a tmux server of the test's own.
+#![cfg(unix)]
+
+use testkit::prelude::*;
+
+use crate::cli::{order, puppet};
+
+struct Terminal {
+    server: Running,
+}
+
+impl Terminal {
+    /// When the command ends, its code is shown and the terminal stays.
+    fn open(command: Cmd) -> Terminal {
+        let tmux = System::Linux.command("tmux").args(["-f", "/dev/null", "-S", "socket", "-D"]).env("LANG", "C.UTF-8");
+        let mut server = tmux.spawn();
+        let socket = server.dir.join("socket");
+        server.wait_until("its socket", || socket.exists());
+        let terminal = Terminal { server };
+
+        let command = command.to_command();
+        let variables = command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+        let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
+        let script = r#"env "$@"; echo "exit code $?"; read line"#;
+        let session = terminal.tmux("new-session -d -x 110 -y 30 sh -c").args([script, "sh"]);
+        session.args(variables).args(words).run().exits(0);
+        terminal
+    }
+
+    fn tmux(&self, words: &str) -> Cmd {
+        System::Linux.command("tmux").args(["-u", "-S", "socket"]).args(words.split(' ')).dir(&self.server.dir)
+    }
+
+    fn press(&self, keys: &str) {
+        self.tmux(&format!("send-keys {keys}")).run().exits(0);
+    }
+
+    /// Returns the screen once `condition` holds for it.
+    #[track_caller]
+    fn wait_until(&mut self, what: &str, condition: impl Fn(&str) -> bool) -> String {
+        let (capture, mut screen) = (self.tmux("capture-pane -p -J"), String::new());
+        self.server.wait_until(what, || {
+            let now = capture.clone().run().stdout;
+            if now != screen {
+                println!("{now}");
+            }
+            screen = now;
+            condition(&screen)
+        });
+        screen
+    }
+
+    #[track_caller]
+    fn wait_for(&mut self, text: &str) -> String {
+        self.wait_until(text, |screen| screen.contains(text))
+    }
+}
+
+/// The first row of the ranking.
+fn top_row(screen: &str) -> &str {
+    screen.lines().skip_while(|line| !line.contains("Allocated by")).nth(1).unwrap_or_default()
+}
+
+per_toolchain!(a_process_is_picked_watched_and_left, [Gcc, Pdb64], |toolchain| {
+    let program = puppet(toolchain);
+    let mut target = program.alone().arg("serve").spawn();
+    let pid = target.announced_pid().to_string();
+    let mut terminal = Terminal::open(toolchain.system().tapline("live"));
+
+    terminal.wait_for("Pick a process");
+    terminal.press("Tab Right Space");
+    terminal.wait_for("[ ]heap");
+    terminal.press(&format!("-l {pid}"));
+    // Enter attaches to the first row, so that must be the test's own process.
+    terminal.wait_until("the puppet", |screen| {
+        let first = screen.lines().skip_while(|line| !line.contains("PID")).nth(1).unwrap_or_default();
+        screen.contains(&format!("Find   {pid}")) && first.split_whitespace().next() == Some(&pid)
+    });
+    terminal.press("Enter");
+    terminal.wait_for("Allocated by");
+
+    order(&mut target, "hoard");
+    order(&mut target, "grow");
+    let screen = terminal.wait_for(&format!("grow puppet.c:{}", program.line("grow")));
+    assert!(top_row(&screen).contains("4.8 MiB") && top_row(&screen).contains("hoard"), "{screen}");
+    terminal.press("Tab");
+    terminal.wait_for("▼ Growth");
+    terminal.press("Enter");
+    let screen = terminal.wait_for("malloc(5000000)");
+    assert!(screen.contains("1 × 5,000,000 B") && screen.contains(" main"), "{screen}");
+
+    terminal.press("s");
+    terminal.wait_for("snapshot-1.json");
+    terminal.press("q");
+    terminal.wait_for("exit code 0");
+    let result = Results::read(terminal.server.dir.join("tapline-report/result.json"));
+    assert_eq!(result.site_at("puppet.c", program.line("grow")).bytes, 1000);
+    assert!(!result.json["leaks"]["families"].as_array().unwrap().contains(&"heap".into()));
+    order(&mut target, "grow");
+    target.finish().exits(0);
+});
+
+#[test]
+fn the_view_ends_with_its_process_and_follows_no_color() {
+    let mut target = puppet(Gcc).alone().arg("serve").spawn();
+    let live = System::Linux.tapline("live").option("--pid", target.announced_pid());
+    let mut terminal = Terminal::open(live.env("NO_COLOR", "1"));
+    terminal.wait_for("Allocated by");
+    order(&mut target, "leak");
+    terminal.wait_for("77 B");
+    let has_colour = |terminal: &Terminal| {
+        let screen = terminal.tmux("capture-pane -p -e").run().stdout;
+        ["\x1b[31", "\x1b[32", "\x1b[33", "\x1b[36", "\x1b[38"].iter().any(|code| screen.contains(code))
+    };
+    assert!(!has_colour(&terminal));
+
+    // Too small for anything, and then large again.
+    terminal.tmux("resize-window -x 3 -y 2").run().exits(0);
+    terminal.press("Enter u Down");
+    terminal.tmux("resize-window -x 110 -y 30").run().exits(0);
+    terminal.wait_for("malloc(77)");
+
+    target.finish().exits(0);
+    assert!(terminal.wait_for("exit code 23").contains("77 bytes"));
+    assert!(!has_colour(&terminal));
+}

@@ -1,0 +1,65 @@
+//! `tapline.toml`.
+
+use testkit::prelude::*;
+
+use super::{HOST, puppet};
+
+const SETTINGS: &str = "\
+# For every command.
+output = 'from file'
+export = ['text', 'lcov']
+
+[leaks]
+fail-on = 'none'
+
+[cover]
+fail_under = 99.5
+no-branches = true
+";
+
+#[test]
+fn the_file_supplies_what_the_command_line_leaves_out() {
+    let scratch = Scratch::new();
+    scratch.write("tapline.toml", SETTINGS);
+    let run = |words: &str| puppet(HOST).tapline(words).arg("leak").dir(&scratch).run();
+    run("leaks").exits(0);
+    assert!(scratch.join("from file/report.txt").exists() && !scratch.join("from file/index.html").exists());
+    run("check").exits(24).says("99.5%").says("lcov.info");
+    run("check --fail-on lost -o typed --export html").exits(23);
+    assert!(scratch.join("typed/index.html").exists() && !scratch.join("typed/lcov.info").exists());
+    System::HOST.tapline("report typed").dir(&scratch).run().exits(24);
+}
+
+#[test]
+fn it_reads_the_same_however_it_was_saved() {
+    let windows = format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let shouted = SETTINGS.replace("[cover]", "[Cover]").replace("output", "OUTPUT");
+    for bytes in [windows.into_bytes(), utf16, shouted.into_bytes()] {
+        let scratch = Scratch::new();
+        scratch.write("ci/strict.toml", bytes);
+        puppet(HOST).tapline("cover --config ci/strict.toml").dir(&scratch).run().exits(24).says("99.5%");
+        assert!(scratch.join("ci/from file/lcov.info").exists(), "paths count from the file's folder");
+    }
+}
+
+#[test]
+fn a_mistake_is_named_with_its_file() {
+    for (text, message) in [
+        ("exlude = ['a']", "unknown key 'exlude'; did you mean 'exclude'?"),
+        ("[leaks]\nfail-under = 1", "in [leaks]: unknown key 'fail-under'"),
+        ("[coverage]", "[coverage] is not a command"),
+        ("duration = 5", "duration = \"5\": give a time with its unit"),
+        ("stack-walk = 'guess'", "stack-walk = \"guess\": give one of unwind, frame-pointers"),
+        ("quiet = 'yes'", "'quiet' takes true or false"),
+        ("output = ['a', 'b']", "'output' takes one value"),
+        ("output = \"C:\\temp\"", "'output' holds a control character"),
+        ("pid = 1", "'pid' cannot be kept in a file"),
+        ("output = ", "TOML parse error at line 1"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("tapline.toml", text);
+        puppet(HOST).tapline("leaks").dir(&scratch).run().exits(125).says(&format!("tapline.toml: {message}"));
+    }
+    puppet(HOST).tapline("leaks --config absent.toml").run().exits(125).says("absent.toml");
+}
