@@ -4,8 +4,8 @@
 mod args;
 mod commands;
 mod exit;
-mod occ;
 mod live;
+mod occ;
 mod run;
 mod terminal;
 
@@ -13,13 +13,12 @@ use std::panic;
 
 fn main() {
     let command_line: Vec<_> = std::env::args_os().collect();
-    if let Some(arguments) = occ::arguments_in(&command_line) {
-        std::process::exit(occ::main(arguments));
-    }
-    let code = match panic::catch_unwind(|| args::parse(command_line).and_then(commands::execute)) {
-        Ok(Ok(code)) => code,
-        Ok(Err(error)) => exit::explain(&error),
-        Err(_) => exit::OWN_FAILURE,
+    let code = match occ::arguments_in(&command_line) {
+        Some(arguments) => occ::main(arguments),
+        None => match panic::catch_unwind(|| args::parse(command_line).and_then(commands::execute)) {
+            Ok(result) => result.unwrap_or_else(|error| exit::explain(&error)),
+            Err(_) => exit::OWN_FAILURE,
+        },
     };
     // Unlike `ExitCode`, this keeps all 32 bits of a Windows program's code.
     std::process::exit(code);

@@ -73,6 +73,12 @@ pub enum Command {
     Inspect(InspectOptions),
     /// Watch the memory of a running process in the terminal
     Live(LiveOptions),
+    /// Take OpenCppCoverage's command line
+    Occ {
+        /// See `tapline occ --help`
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page

@@ -109,7 +109,8 @@ mod tests {
 
     #[test]
     fn values_are_literal_but_for_comments_and_outer_spaces() {
-        let options = combined("", "# all\r\n\r\n  Sources = \"C:\\a b\\\" # ours\r\nsources=x=y#z\rsources=w\nsources=");
+        let options =
+            combined("", "# all\r\n\r\n  Sources = \"C:\\a b\\\" # ours\r\nsources=x=y#z\rsources=w\nsources=");
         assert_eq!(options.sources, [r#""C:\a b\""#, "x=y", "w"]);
     }
 

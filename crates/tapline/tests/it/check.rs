@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use testkit::prelude::*;
+use testkit::{Arg, Site};
 
 const ARENA: &str = "--custom-allocator alloc:arena_alloc(size) --custom-allocator free:arena_free(ptr)";
 
@@ -53,7 +54,8 @@ per_toolchain!(allocation_sites_are_the_users_own_calls, [Gcc, Clang, Pdb64, Dwa
     let program = toolchain.compile("check/sites.cpp", "");
     let run = program.tapline("check").run().exits(0);
     let marked = |marker, ran| program.lines(marker).into_iter().map(move |line| (line, ran));
-    let expected = marked("ran", true).chain(marked("never", false)).chain(marked("half", true)).chain(marked("half", false));
+    let expected =
+        marked("ran", true).chain(marked("never", false)).chain(marked("half", true)).chain(marked("half", false));
     assert_eq!(allocation_sites(&run.result(), "sites.cpp"), Vec::from_iter(BTreeSet::from_iter(expected)));
     run.says("4 of 7 allocation sites");
 });

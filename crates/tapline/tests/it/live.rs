@@ -19,8 +19,10 @@ impl Terminal {
         let terminal = Terminal { server };
 
         let command = command.to_command();
-        let variables = command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
-        let words = [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
+        let variables =
+            command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+        let words =
+            [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
         let script = r#"env "$@"; echo "exit code $?"; read line"#;
         let session = terminal.tmux("new-session -d -x 110 -y 30 sh -c").args([script, "sh"]);
         session.args(variables).args(words).run().exits(0);

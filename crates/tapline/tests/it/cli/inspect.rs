@@ -27,7 +27,10 @@ per_toolchain!(a_program_and_its_process_show_the_same_runtime, [Gcc, Musl, Pdb6
         assert!(section(&run, runtime).contains("malloc"), "{run}");
         let debug_info = if toolchain.system() == System::Linux { "DWARF, in the file itself" } else { "puppet.pdb" };
         assert!(section(&run, "puppet").contains(debug_info), "{run}");
-        assert!(run.stdout.contains("Leaks: can track crt") && run.stdout.contains("Coverage: can measure 1 of 1"), "{run}");
+        assert!(
+            run.stdout.contains("Leaks: can track crt") && run.stdout.contains("Coverage: can measure 1 of 1"),
+            "{run}"
+        );
     }
     target.finish().exits(0);
 });

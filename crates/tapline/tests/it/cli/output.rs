@@ -60,7 +60,8 @@ fn report_merges_maps_and_judges() {
     program.tapline("cover -o b").arg("grow").dir(&scratch).run().exits(0);
 
     let folder = program.sources[0].parent().unwrap().display();
-    let report = tapline("report a b/result.json --export lcov --root . --substitute-path").arg(format!("{folder}=moved"));
+    let report =
+        tapline("report a b/result.json --export lcov --root . --substitute-path").arg(format!("{folder}=moved"));
     let hit = report.run().exits(0).result().lines("moved/puppet.c").hit;
     assert!(hit.contains(&program.line("leak")) && hit.contains(&program.line("grow")));
     assert!(scratch.read("tapline-report/lcov.info").contains("SF:moved/puppet.c\n"));

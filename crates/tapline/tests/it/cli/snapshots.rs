@@ -36,7 +36,8 @@ per_toolchain!(an_interval_writes_a_series, [Gcc, Pdb64], |toolchain| {
     let program = puppet(toolchain);
     let mut run = program.tapline("leaks --interval 50ms --export leakdiag").args(["grow", "serve"]).spawn();
     run.announced_pid();
-    let next = (1..).find(|number| !run.dir.join(format!("tapline-report/snapshot-{number}.json")).exists()).unwrap() + 1;
+    let next =
+        (1..).find(|number| !run.dir.join(format!("tapline-report/snapshot-{number}.json")).exists()).unwrap() + 1;
     let path = run.dir.join(format!("tapline-report/snapshot-{next}.json"));
     run.wait_until("a later snapshot", || path.exists());
     let run = run.finish().exits(0).says("snapshot-1.json");
