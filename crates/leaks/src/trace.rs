@@ -51,7 +51,13 @@ impl Trace {
             let signature = known_allocator(outer).filter(|signature| signature.family == Some(family));
             signature.inspect(|signature| (label, symbol) = (signature.label.clone(), outer.to_owned())).is_some()
         });
-        let callers = callers.collect();
+        let mut callers: Vec<Caller> = callers.collect();
+        // The kernel enters the Windows loader, so what looks like that function's caller is none.
+        if let [.., outermost, Caller::Bare(_)] = &callers[..]
+            && outermost.symbol().is_some_and(|name| name.contains("LdrInitializeThunk"))
+        {
+            callers.pop();
+        }
         // A program may have a pool per request, which would scatter its sites.
         let heap = Some(stack.key.owner).filter(|owner| *owner != 0 && family != Family::Custom);
         Some(Trace { family, label, symbol, heap, callers, is_truncated: stack.ending == ending::TRUNCATED })

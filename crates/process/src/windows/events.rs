@@ -30,6 +30,7 @@ impl Target {
             system: Default::default(),
             wine: None,
             exceptions: Exceptions::new(origin != Origin::Attached, continue_after_cpp_exception),
+            errand: None,
             ending: Default::default(),
         }
     }
@@ -67,6 +68,7 @@ impl Target {
             },
             News::Exception(exception) => self.handle_exception(id, exception)?,
             News::ThreadExit => {
+                self.errand.take_if(|errand| errand.thread == id);
                 self.note_thread_exit(id);
                 self.exceptions.forget_thread(id);
                 self.threads.remove(&id);

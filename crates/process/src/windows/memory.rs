@@ -23,7 +23,7 @@ const EXECUTABLE: u32 = PAGE_EXECUTE | PAGE_EXECUTE_READ | PAGE_EXECUTE_READWRIT
 /// Neighbouring pages that are alike.
 pub struct Pages {
     pub range: Range<Address>,
-    reservation: Address,
+    pub reservation: Address,
     state: u32,
     protection: u32,
     kind: u32,
@@ -161,6 +161,11 @@ impl Remote {
 
     pub fn all_pages(&self) -> impl Iterator<Item = Pages> {
         self.pages(Address(0)..self.address_limit())
+    }
+
+    /// Nothing, unless a reservation begins at `start`.
+    pub fn reservation(&self, start: Address) -> impl Iterator<Item = Pages> {
+        self.pages(start..self.address_limit()).take_while(move |pages| pages.reservation == start)
     }
 
     pub fn pages_at(&self, address: Address) -> Option<Pages> {

@@ -4,6 +4,7 @@
 mod command_line;
 pub mod control;
 mod ending;
+mod errand;
 mod events;
 mod exceptions;
 mod filter;

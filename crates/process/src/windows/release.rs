@@ -6,7 +6,7 @@ use std::time::Duration;
 use tapline_core::Address;
 
 use super::target::Target;
-use super::thread::Thread;
+use super::thread::{Suspended, Thread};
 use crate::{Error, Event, Exit, Process, Result};
 
 /// How often a thread that may have trapped is given time to say so. One that stays put was just stopped there.
@@ -15,20 +15,13 @@ const ROUND: Duration = Duration::from_millis(5);
 
 pub type ResumeAt<'a> = &'a dyn Fn(Address) -> Option<Address>;
 
-/// Threads that stay still between messages and through the detach, which no debug event can do.
-struct Suspended(Vec<Thread>);
-
-impl Drop for Suspended {
-    fn drop(&mut self) {
-        self.0.iter().for_each(Thread::resume);
-    }
-}
-
 impl Target {
     /// Returns the exit, if the process has ended meanwhile.
     pub fn release(&mut self, resume_at: ResumeAt) -> Result<Option<Exit>> {
+        self.errand = None;
         for round in 0..=ROUNDS {
-            let suspended = Suspended(Thread::all(&self.remote).into_iter().filter(Thread::suspend).collect());
+            // No debug event can keep threads still between messages and through the detach.
+            let suspended = Suspended::new(Thread::all(&self.remote));
             // Reading registers waits for a thread to stop, and so for a message that it was just sending.
             suspended.0.iter().for_each(|thread| drop(thread.pc()));
             if let Some(exit) = self.drain(resume_at)? {

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::ops::Range;
-use std::ptr::{null, null_mut};
 use std::rc::Rc;
 use std::time::Duration;
 
 use tapline_core::{Address, Bitness, Gap, Pid, ThreadId};
 use windows_sys::Win32::System::Diagnostics::Debug::DebugBreakProcess;
-use windows_sys::Win32::System::Threading::THREAD_ALL_ACCESS;
 
 use super::ending::Ending;
+use super::errand::Errand;
 use super::exceptions::Exceptions;
 use super::image::Exports;
 use super::port::{Port, Verdict};
@@ -25,7 +24,6 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 
 const INT3: u8 = 0xcc;
 const RUNTIME_FUNCTION_SIZE: u64 = 12;
-const SKIP_THREAD_ATTACH: u32 = 2;
 
 pub struct Target {
     pub port: Rc<Port>,
@@ -43,6 +41,7 @@ pub struct Target {
     pub system: SystemDlls,
     pub wine: Option<wine::Patches>,
     pub exceptions: Exceptions,
+    pub errand: Option<Errand>,
     pub ending: Ending,
 }
 
@@ -85,6 +84,7 @@ impl Target {
     }
 
     pub fn resume(&mut self) {
+        self.errand.take_if(|errand| !errand.keep_ahead(&self.remote));
         if let Some(held) = self.held.take() {
             self.port.answer(self.pid(), held.thread, held.verdict);
         }
@@ -111,32 +111,6 @@ impl Target {
         }
         self.accept(message.ok_or_else(|| self.remote.error("stop the threads", io::ErrorKind::TimedOut.into()))?)
     }
-
-    /// Has a new thread call a function of three arguments and end. No DLL is told of the thread.
-    fn call_on_new_thread(&self, function: Address, [first, second, third]: [u64; 3]) -> io::Result<()> {
-        let exit = self.system.function("RtlExitUserThread").ok_or(io::ErrorKind::Unsupported)?.0;
-        let (process, mut thread) = (self.remote.raw(), null_mut());
-        // SAFETY: the addresses are the other process's, and the new handle is ours alone.
-        unsafe {
-            let (access, flags) = (THREAD_ALL_ACCESS, SKIP_THREAD_ATTACH);
-            sys::check_status(sys::NtCreateThreadEx(
-                &mut thread,
-                access,
-                null(),
-                process,
-                exit,
-                0,
-                flags,
-                0,
-                0,
-                0,
-                null(),
-            ))?;
-            let _closed_on_return = sys::own(thread)?;
-            // The thread waits at its debug event, and then runs queued calls before anything else.
-            sys::check_status(sys::NtQueueApcThread(thread, function.0, first, second, third))
-        }
-    }
 }
 
 impl Process for Target {
@@ -150,6 +124,7 @@ impl Process for Target {
 
     fn pause(&mut self) -> Result<()> {
         if self.held.is_none() {
+            self.errand = None;
             self.stop()?;
         }
         if self.held.as_mut().is_some_and(|held| !std::mem::replace(&mut held.is_settled, true)) {
@@ -190,17 +165,17 @@ impl Process for Target {
     }
 
     fn add_function_table(&mut self, base: Address, table: Range<Address>) -> Result<()> {
-        let Some(function) = self.system.function("RtlAddFunctionTable").filter(|_| self.bitness() == Bitness::Bits64)
-        else {
-            return Ok(());
-        };
+        let functions = ["RtlAddFunctionTable", "RtlExitUserThread"].map(|name| self.system.function(name));
+        let (Bitness::Bits64, [Some(function), Some(exit)]) = (self.bitness(), functions) else { return Ok(()) };
         let arguments = [table.start.0, (table.end - table.start) / RUNTIME_FUNCTION_SIZE, base.0];
         // The function allocates, so it must wait until there is a heap.
         if self.exceptions.awaits_loader {
             self.exceptions.calls_for_loader.push((function, arguments));
             return Ok(());
         }
-        self.call_on_new_thread(function, arguments).map_err(|error| self.remote.error("register unwind data", error))
+        let errand = Errand::new(&self.remote, function, arguments, exit);
+        self.errand = Some(errand.map_err(|error| self.remote.error("register unwind data", error))?);
+        Ok(())
     }
 
     fn regions(&self) -> Result<Vec<Region>> {
@@ -212,9 +187,12 @@ impl Process for Target {
         Ok(self.thread_states())
     }
 
-    /// Windows frees a stack with its thread.
     fn dead_stacks(&self) -> Result<Vec<Range<Address>>> {
-        Ok(Vec::new())
+        // Windows frees a stack with its thread.
+        if self.wine.is_none() {
+            return Ok(Vec::new());
+        }
+        Ok(wine::unused_stacks(&self.remote, &self.thread_states()))
     }
 
     fn registers(&self, thread: ThreadId) -> Result<Registers> {

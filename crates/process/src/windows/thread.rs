@@ -18,7 +18,7 @@ use super::sys;
 use crate::{Registers, ThreadState};
 
 /// From a thread's 64-bit environment block (TEB) to its 32-bit one.
-const WOW64_TEB_OFFSET: u64 = 0x2000;
+pub const WOW64_TEB_OFFSET: u64 = 0x2000;
 
 pub struct Thread {
     pub id: ThreadId,
@@ -117,11 +117,6 @@ impl Thread {
         unsafe { SuspendThread(self.raw()) != u32::MAX }
     }
 
-    pub fn resume(&self) {
-        // SAFETY: it takes only a handle.
-        unsafe { ResumeThread(self.raw()) };
-    }
-
     pub fn state(&self, remote: &Remote) -> io::Result<ThreadState> {
         let context = self.context(Parts::All)?;
         let teb = self.teb(remote);
@@ -144,21 +139,42 @@ impl Thread {
         Ok(state)
     }
 
-    fn teb(&self, remote: &Remote) -> Option<Address> {
+    pub fn teb(&self, remote: &Remote) -> Option<Address> {
         let mut info = [0u64; 6];
         // SAFETY: the buffer holds the 48 bytes.
         unsafe {
             NtQueryInformationThread(self.raw(), ThreadBasicInformation, info.as_mut_ptr().cast(), 48, null_mut())
         };
         let native = Address(info[1]);
-        // A block's seventh word points at the block.
-        let is_block = |&teb: &Address| remote.read_pointer(teb + 6 * self.bitness.pointer_size()).ok() == Some(teb);
-        [native, native + WOW64_TEB_OFFSET].into_iter().find(is_block)
+        [native, native + WOW64_TEB_OFFSET].into_iter().find(|&teb| is_teb(remote, teb))
     }
 }
 
+/// Threads that go on when this is dropped.
+pub struct Suspended(pub Vec<Thread>);
+
+impl Suspended {
+    pub fn new(threads: impl IntoIterator<Item = Thread>) -> Suspended {
+        Suspended(threads.into_iter().filter(Thread::suspend).collect())
+    }
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        for thread in &self.0 {
+            // SAFETY: it takes only a handle.
+            unsafe { ResumeThread(thread.raw()) };
+        }
+    }
+}
+
+/// A thread's environment block has its own address in its seventh word.
+pub fn is_teb(remote: &Remote, address: Address) -> bool {
+    remote.read_pointer(address + 6 * remote.bitness.pointer_size()).ok() == Some(address)
+}
+
 /// The committed part.
-fn stack(remote: &Remote, teb: Address) -> Option<Range<Address>> {
+pub fn stack(remote: &Remote, teb: Address) -> Option<Range<Address>> {
     let word = |index: u64| remote.read_pointer(teb + index * remote.bitness.pointer_size()).ok();
     Some(word(2)?..word(1)?).filter(|stack| !stack.is_empty())
 }

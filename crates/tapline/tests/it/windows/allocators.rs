@@ -28,7 +28,7 @@ per_toolchain!(heaps_pages_and_killed_threads, [Ucrt64, Pdb32], |toolchain| {
         ("global", "heap", 2003),
         ("aligned", "crt", 2004),
         ("calloc", "crt", 2005),
-        ("large", "heap", 3_000_006),
+        ("private", "heap", 2006),
     ];
     for (marker, family, bytes) in leaks {
         assert_lost(&results, &program, marker, family, bytes);

@@ -14,7 +14,7 @@ static NOINLINE void leak(void) {
     sink = GlobalAlloc(GMEM_FIXED, 2003); // @global
     sink = _aligned_malloc(2004, 256); // @aligned
     sink = calloc(5, 401); // @calloc
-    sink = HeapAlloc(heap, 0, 3000006); // @large
+    sink = HeapAlloc(heap, 0, 2006); // @private
     sink = NULL;
 }
 

@@ -1,4 +1,4 @@
-//! Two patches that make up for Wine's differences. Windows itself needs neither.
+//! Two patches.
 //!
 //! - Wine reports a thread's or process's exit when its registers and memory are gone. So `NtTerminateProcess` gets a
 //!   trap.
@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use tapline_core::Address;
 
-use super::image::Exports;
-use super::remote::Remote;
-use super::routines;
-use super::thread::Thread;
+use crate::platform::image::Exports;
+use crate::platform::remote::Remote;
+use crate::platform::routines;
+use crate::platform::thread::Thread;
 use crate::{Access, Result};
 
 const JUMP: u8 = 0xe9;
