@@ -1,7 +1,7 @@
 // A DLL that is loaded twice, a child, threads, a throw and a crash. Every line that does not run is marked.
 #include "portable.h"
 
-static volatile LONG total;
+static volatile long total, odd[8];
 static int *volatile nowhere;
 
 static void use_plugin(const char *path, int round) {
@@ -12,9 +12,9 @@ static void use_plugin(const char *path, int round) {
 
 static void work(void *number) {
     if ((size_t)number % 2) { // @hit
-        InterlockedIncrement(&total); // @hit
+        odd[(size_t)number] = 1; // @hit
     } else if ((size_t)number > 100) { // @hit
-        InterlockedDecrement(&total); // @missed
+        total = 0; // @missed
     }
 }
 
@@ -45,7 +45,7 @@ int main(int, char **argv) {
 
     thread_handle threads[8];
     for (size_t i = 0; i < 8; i++) threads[i] = start_thread(work, (void *)i); // @hit
-    for (size_t i = 0; i < 8; i++) join_thread(threads[i]); // @hit
+    for (size_t i = 0; i < 8; i++) join_thread(threads[i]), total += odd[i]; // @hit
     recover(); // @hit
     printf("total %ld\n", total); // @hit
     fflush(stdout); // @hit
