@@ -67,7 +67,7 @@ pub struct OutputOptions {
     /// PATH `-` is standard output [default: html]
     #[arg(long, value_name = "FORMAT[:PATH]")]
     pub export: Vec<Export>,
-    /// The project's folder, from which exported paths count [default: the folder that the run was made in]
+    /// The project's folder, from which paths in exports and diffs count [default: where the run was made]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub root: Option<PathBuf>,
     /// The encoding of sources that have no byte order mark, such as shift_jis, gbk or windows-1252 [default: utf-8]

@@ -31,7 +31,8 @@ pub fn execute(options: LiveOptions) -> Result<i32> {
     // The picker fills in the process. Everything else is checked before the screen is taken over.
     let target = options.watch.attach_to(options.pid.unwrap_or(Pid(0)));
     let job = options.watch.job(target, Some(&options.leaks), None)?;
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+    let can_draw = io::stdout().is_terminal() || std::env::var_os("CLICOLOR_FORCE").is_some();
+    if !io::stdin().is_terminal() || !can_draw {
         bail!("the live view needs a terminal; in a script, use `tapline leaks --pid PID --interval TIME`");
     }
     job.open_output()?;

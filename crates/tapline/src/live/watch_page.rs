@@ -2,9 +2,9 @@
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
-use ratatui::style::{Color, Style, Stylize};
-use ratatui::text::{Line, Span};
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::style::{Color, Stylize};
+use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
 use tapline_report::model::{counted, grouped};
 use tapline_report::paths::file_name;
@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, watch: &mut Watch) {
                 watch.gaps.iter().skip(cursor.at).flat_map(|gap| [foreign(&gap.to_string()).into(), Line::default()]);
             let heading = [Line::styled("What tapline cannot see", tint(Color::Yellow).bold()), Line::default()];
             let text = Paragraph::new(Vec::from_iter(heading.into_iter().chain(gaps))).wrap(Wrap { trim: true });
-            frame.render_widget(text, body.inner(ratatui::layout::Margin::new(1, 0)));
+            frame.render_widget(text, body.inner(Margin::new(1, 0)));
         }
     }
     keys.extend([("s", "snapshot"), ("q", "detach")]);
@@ -56,7 +56,7 @@ fn draw_totals(frame: &mut Frame, totals: Rect, chart: Rect, heap: &Heap) {
             .into(),
     ];
     frame.render_widget(Line::from(line), totals);
-    let chart = chart.inner(ratatui::layout::Margin::new(1, 0));
+    let chart = chart.inner(Margin::new(1, 0));
     let recent = heap.totals.iter().skip(heap.totals.len().saturating_sub(chart.width.into()));
     frame.render_widget(Sparkline::default().data(recent).style(tint(Color::Cyan)), chart);
 }
@@ -92,15 +92,17 @@ fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
     frame.render_widget(Table::new(rows, widths).header(header.bold()), area);
     if watch.heap.stacks.is_empty() {
         let text = "No block is held yet. Those from before tapline attached are not seen.";
-        frame.render_widget(Line::styled(text, QUIET).centered(), area.inner(ratatui::layout::Margin::new(0, 2)));
+        frame.render_widget(Line::styled(text, QUIET).centered(), area.inner(Margin::new(0, 2)));
     }
 }
 
 /// The user's own frame and then its callers, which are what tells apart the stacks through one wrapper.
 fn origin(stack: &Stack) -> Line<'static> {
-    let mut frames = stack.frames.iter().skip(stack.own_frame());
+    // What started the program or the thread is the same in every stack.
+    let end = stack.frames.iter().rposition(|frame| !frame.system).map_or(usize::MAX, |last| last + 1);
+    let mut frames = stack.frames.iter().take(end).skip(stack.own_frame());
     let Some(own) = frames.next() else { return Line::styled("(no stack)", QUIET) };
     let place = own.place().map(|(file, line)| format!(" {}:{line}", file_name(file))).unwrap_or_default();
-    let callers = frames.map(|frame| Span::styled(format!(" < {}", foreign(&frame.name())), Style::new()));
+    let callers = frames.map(|frame| foreign(&format!(" < {}", frame.name())));
     Line::from_iter([foreign(&own.name()).bold(), foreign(&place).style(tint(Color::Cyan))].into_iter().chain(callers))
 }

@@ -19,6 +19,7 @@ use schedule::{Next, Schedule};
 use session::Session;
 pub use settings::{Linger, Settings, Target};
 use tapline_core::{Gap, GapKind, Pid};
+use tapline_process::ProcessInfo;
 use tapline_report::model::{self, Report, counted};
 
 use crate::terminal::{self, with_progress};
@@ -86,7 +87,7 @@ impl Run {
     /// Follows the targets until they have ended or it is time to detach. Whatever happens, none is left patched.
     /// `on_change` is told which processes there are whenever that changes.
     pub fn watch(&mut self, mut on_change: impl FnMut(&[Pid])) -> Outcome {
-        let followed = guard::catch(|| self.arm(&mut on_change).and_then(|()| self.follow(&mut on_change)));
+        let followed = guard::catch(|| self.follow(&mut on_change));
         let detached = guard::catch(|| self.session.detach());
         self.session.abandon();
         // Whoever still waits for a snapshot learns that there will be none.
@@ -117,24 +118,13 @@ impl Run {
         self.session.state.exit_code
     }
 
-    /// Patches the first process.
-    fn arm(&mut self, on_change: &mut dyn FnMut(&[Pid])) -> Result<()> {
-        let session = &mut self.session;
-        // The program has not run yet, so the terminal is tapline's.
-        with_progress("reading the program", || -> Result<()> {
-            while session.state.armed.is_none() && session.state.generation < 2 && !session.state.is_finished {
-                session.step(None)?;
-            }
-            Ok(())
-        })?;
-        on_change(&self.session.pids());
-        let Some(process) = self.session.state.armed.clone().filter(|_| self.record.attached) else { return Ok(()) };
+    /// Says that an attached process is being watched, which scripts wait for.
+    fn announce(&mut self, process: ProcessInfo) -> Result<()> {
         self.record.command = match process.command.as_slice() {
             [] => vec![process.program.to_string_lossy().into_owned()],
             command => lossy(command),
         };
         self.session.catch_up()?;
-        on_change(&self.session.pids());
         let until =
             self.schedule.duration.map_or("Ctrl-C detaches".into(), |time| format!("detaching in {}", spelled(time)));
         terminal::note(format!("attached to {} ({}); {until}", process.pid, process.program.display()));
@@ -145,16 +135,25 @@ impl Run {
     }
 
     fn follow(&mut self, on_change: &mut dyn FnMut(&[Pid])) -> Result<()> {
-        let mut generation = self.session.state.generation;
+        let (mut generation, mut is_armed) = (0, false);
         loop {
-            while let Some(order) = self.orders.as_ref().and_then(|orders| orders.try_recv().ok()) {
-                if !self.obey(order)? {
-                    return Ok(());
-                }
-            }
             if generation != self.session.state.generation {
                 generation = self.session.state.generation;
                 on_change(&self.session.pids());
+            }
+            if !is_armed && let Some(process) = self.session.state.armed.clone() {
+                is_armed = true;
+                if self.record.attached {
+                    self.announce(process)?;
+                }
+                continue;
+            }
+            if is_armed && let Some(order) = self.orders.as_ref().and_then(|orders| orders.try_recv().ok()) {
+                if !self.obey(order)? {
+                    break;
+                }
+                // Obeying handles events, and may have used up the wake-up of another order.
+                continue;
             }
             match self.schedule.next(&self.session.state, Instant::now()) {
                 Next::Run(deadline) => _ = self.session.step(deadline)?,

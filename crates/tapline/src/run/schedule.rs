@@ -40,9 +40,8 @@ impl Schedule {
         }
     }
 
-    /// `--duration` counts from the first call.
     pub fn next(&mut self, state: &State, now: Instant) -> Next {
-        let armed_at = *self.armed_at.get_or_insert(now);
+        self.armed_at = self.armed_at.or(state.armed.as_ref().map(|_| now));
         if state.exit_code.is_some() && self.root_ended_at.is_none() {
             self.root_ended_at = Some(now);
             self.remark_at = Some(now + PATIENCE);
@@ -55,8 +54,8 @@ impl Schedule {
             self.was_interrupted = true;
             self.remark_at = Some(now + PATIENCE);
         }
-        let linger_end = self.root_ended_at.zip(self.linger).map(|(start, time)| start + time);
-        let end = self.duration.map(|time| armed_at + time).into_iter().chain(linger_end).min();
+        let limits = [self.armed_at.zip(self.duration), self.root_ended_at.zip(self.linger)];
+        let end = limits.into_iter().flatten().map(|(start, time)| start + time).min();
         if state.is_finished || state.interruptions > 1 || end.is_some_and(|end| end <= now) {
             Next::Detach
         } else if self.remark_at.take_if(|time| *time <= now).is_some() {

@@ -10,6 +10,7 @@ use tapline_report::paths::file_name;
 
 use super::engines::Engines;
 use super::{Settings, guard};
+use crate::terminal::with_progress;
 
 /// A busy target always has another event, so catching up with it needs a bound.
 const CATCH_UP: Duration = Duration::from_millis(20);
@@ -91,12 +92,14 @@ impl Session {
                     self.release(child);
                 }
             }
-            Event::Loaded { pid, modules } => {
-                self.with(pid, |engines, process| engines.load(process, modules));
-                if self.state.armed.is_none() && pid == self.root() {
-                    self.state.armed = self.tracer.process(pid).map(|process| process.info().clone());
-                }
+            Event::Loaded { pid, modules } if self.state.armed.is_none() && pid == self.root() => {
+                // A launched program has not run yet, so the terminal is still tapline's.
+                with_progress("reading the program", || {
+                    self.with(pid, |engines, process| engines.load(process, modules))
+                });
+                self.state.armed = self.tracer.process(pid).map(|process| process.info().clone());
             }
+            Event::Loaded { pid, modules } => _ = self.with(pid, |engines, process| engines.load(process, modules)),
             Event::Unloaded { pid, base } => _ = self.with(pid, |engines, process| engines.unload(process, base)),
             Event::Ending { pid } => {
                 let is_scanned = self.with(pid, Engines::scan);

@@ -9,9 +9,18 @@ struct Terminal {
     server: Running,
 }
 
+/// Shows in the output of a test that fails.
+struct LastScreen(String);
+
+impl Drop for LastScreen {
+    fn drop(&mut self) {
+        println!("{}", self.0);
+    }
+}
+
 impl Terminal {
     /// When the command ends, its code is shown and the terminal stays.
-    fn open(command: Cmd) -> Terminal {
+    fn open(system: System, command: Cmd) -> Terminal {
         let tmux = System::Linux.command("tmux").args(["-f", "/dev/null", "-S", "socket", "-D"]).env("LANG", "C.UTF-8");
         let mut server = tmux.spawn();
         let socket = server.dir.join("socket");
@@ -23,7 +32,11 @@ impl Terminal {
             command.get_envs().filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
         let words =
             [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
-        let script = r#"env "$@"; echo "exit code $?"; read line"#;
+        let script = match system {
+            System::Linux => r#"env "$@"; echo "exit code $?"; read line"#,
+            // Wine's console reads keys, but does not obey escape sequences, so those go around it.
+            System::Windows => r#"{ env CLICOLOR_FORCE=1 "$@"; echo "exit code $?"; } | cat; read line"#,
+        };
         let session = terminal.tmux("new-session -d -x 110 -y 30 sh -c").args([script, "sh"]);
         session.args(variables).args(words).run().exits(0);
         terminal
@@ -40,16 +53,12 @@ impl Terminal {
     /// Returns the screen once `condition` holds for it.
     #[track_caller]
     fn wait_until(&mut self, what: &str, condition: impl Fn(&str) -> bool) -> String {
-        let (capture, mut screen) = (self.tmux("capture-pane -p -J"), String::new());
+        let (capture, mut screen) = (self.tmux("capture-pane -p -J"), LastScreen(String::new()));
         self.server.wait_until(what, || {
-            let now = capture.clone().run().stdout;
-            if now != screen {
-                println!("{now}");
-            }
-            screen = now;
-            condition(&screen)
+            screen.0 = capture.clone().run().stdout;
+            condition(&screen.0)
         });
-        screen
+        screen.0.clone()
     }
 
     #[track_caller]
@@ -67,7 +76,7 @@ per_toolchain!(a_process_is_picked_watched_and_left, [Gcc, Pdb64], |toolchain| {
     let program = puppet(toolchain);
     let mut target = program.alone().arg("serve").spawn();
     let pid = target.announced_pid().to_string();
-    let mut terminal = Terminal::open(toolchain.system().tapline("live"));
+    let mut terminal = Terminal::open(toolchain.system(), toolchain.system().tapline("live"));
 
     terminal.wait_for("Pick a process");
     terminal.press("Tab Right Space");
@@ -106,7 +115,7 @@ per_toolchain!(a_process_is_picked_watched_and_left, [Gcc, Pdb64], |toolchain| {
 fn the_view_ends_with_its_process_and_follows_no_color() {
     let mut target = puppet(Gcc).alone().arg("serve").spawn();
     let live = System::Linux.tapline("live").option("--pid", target.announced_pid());
-    let mut terminal = Terminal::open(live.env("NO_COLOR", "1"));
+    let mut terminal = Terminal::open(System::Linux, live.env("NO_COLOR", "1"));
     terminal.wait_for("Allocated by");
     order(&mut target, "leak");
     terminal.wait_for("77 B");
@@ -120,7 +129,7 @@ fn the_view_ends_with_its_process_and_follows_no_color() {
     terminal.tmux("resize-window -x 3 -y 2").run().exits(0);
     terminal.press("Enter u Down");
     terminal.tmux("resize-window -x 110 -y 30").run().exits(0);
-    terminal.wait_for("malloc(77)");
+    terminal.wait_for("1 × 77 B");
 
     target.finish().exits(0);
     assert!(terminal.wait_for("exit code 23").contains("77 bytes"));

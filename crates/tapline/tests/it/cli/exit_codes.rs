@@ -66,7 +66,7 @@ per_toolchain!(a_run_with_no_line_to_cover_says_why, [Gcc, Dwarf64], |toolchain|
     let bare = toolchain.compile("cli/puppet.c", "-s");
     let run = bare.tapline("cover").args(["say:ran", "exit:3"]).run().exits(125).says("-g");
     assert_eq!(run.stdout, "ran\n");
-    puppet(toolchain).tapline("cover --include elsewhere").run().exits(125).says("elsewhere");
+    puppet(toolchain).tapline("cover --include elsewhere").run().exits(125).says("filters matched nothing");
     assert_eq!(bare.tapline("check").arg("leak").run().exits(125).result().bytes(Lost), 77);
 });
 
