@@ -99,7 +99,10 @@ impl Target {
         }
         match &mut self.unannounced {
             Some(modules) => modules.push(image.module.clone()),
-            None => self.due.push_back(Event::Loaded { pid: self.pid(), modules: vec![image.module.clone()] }),
+            None => {
+                image.header.relocate(&self.remote)?;
+                self.due.push_back(Event::Loaded { pid: self.pid(), modules: vec![image.module.clone()] });
+            }
         }
 
         // A program may map further copies of these, which it does not run.

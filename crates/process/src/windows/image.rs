@@ -9,34 +9,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object::read::pe::ExportTable;
-use tapline_core::{Address, Bitness};
+use tapline_core::Address;
 use windows_sys::Win32::Storage::FileSystem::GetFinalPathNameByHandleW;
 use windows_sys::Win32::System::ProcessStatus::K32GetMappedFileNameW;
 
+use super::header::{EXPORTS, Header};
 use super::remote::{PATH_LIMIT, Remote};
 use super::sys;
 use crate::{Module, Result};
 
 const DEVICES: &str = r"\\?\GLOBALROOT";
-/// Export directories of system DLLs are far smaller.
-const EXPORTS_LIMIT: u32 = 4 << 20;
 
 pub struct Image {
     pub module: Module,
-    pub bitness: Bitness,
-    exports: Range<u32>,
+    pub header: Header,
 }
 
 impl Image {
     /// A debug event may bring the `file`; without it, the system is asked what is mapped at `base`.
     pub fn read(remote: &Remote, base: Address, file: Option<File>, is_program: bool) -> Result<Image> {
-        let optional_header = base + u64::from(remote.read_value::<u32>(base + 0x3c)?) + 24;
-        let fields: [u32; 30] = remote.read_value(optional_header)?;
-        let (bitness, directories) =
-            if fields[0] as u16 == 0x10b { (Bitness::Bits32, 24) } else { (Bitness::Bits64, 28) };
-        let exports =
-            fields[directories]..fields[directories].saturating_add(fields[directories + 1].min(EXPORTS_LIMIT));
-
+        let header = Header::read(remote, base)?;
         let mapped = mapped_path(remote, base);
         let file = file.or_else(|| File::open(mapped.as_ref()?).ok());
         let path = match mapped {
@@ -46,17 +38,17 @@ impl Image {
         let module = Module {
             path: path.unwrap_or_else(|| format!("module at {base}").into()),
             base,
-            size: fields[14].into(),
+            size: header.image_size(),
             file: file.map(Arc::new),
             root: None,
             is_program,
         };
-        Ok(Image { module, bitness, exports })
+        Ok(Image { module, header })
     }
 
     /// Whether the program can run it. A 32-bit process also holds the 64-bit DLLs that host it.
     pub fn belongs_to(&self, remote: &Remote) -> bool {
-        self.module.is_program || self.bitness == remote.bitness
+        self.module.is_program || self.header.bitness() == remote.bitness
     }
 
     pub fn is_named(&self, name: &str) -> bool {
@@ -64,9 +56,8 @@ impl Image {
     }
 
     pub fn exports(&self, remote: &Remote) -> Result<Exports> {
-        let mut directory = vec![0; self.exports.len()];
-        remote.read(self.module.base + u64::from(self.exports.start), &mut directory)?;
-        Ok(Exports { image: self.module.range(), start: self.exports.start, directory })
+        let (start, directory) = self.header.directory(remote, EXPORTS)?;
+        Ok(Exports { image: self.module.range(), start, directory })
     }
 }
 

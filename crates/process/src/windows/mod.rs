@@ -8,6 +8,7 @@ mod errand;
 mod events;
 mod exceptions;
 mod filter;
+mod header;
 mod image;
 mod inspect;
 mod interrupt;

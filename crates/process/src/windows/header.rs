@@ -1,0 +1,105 @@
+//! The header of a mapped PE image, and moving an image to where it is mapped.
+
+use object::pe::{IMAGE_REL_BASED_ABSOLUTE, IMAGE_REL_BASED_DIR64, IMAGE_REL_BASED_HIGHLOW};
+use object::read::pe::RelocationBlockIterator;
+use tapline_core::{Address, Bitness};
+
+use super::remote::Remote;
+use crate::Result;
+
+pub const EXPORTS: usize = 0;
+const RELOCATIONS: usize = 5;
+const DIRECTORY_LIMIT: u32 = 64 << 20;
+const PE32_MAGIC: u16 = 0x10b;
+
+pub struct Header {
+    base: Address,
+    /// Where the optional header is, and its words.
+    address: Address,
+    words: [u32; 48],
+}
+
+/// A stretch of the image, and where in it the absolute addresses are.
+struct Block {
+    start: Address,
+    bytes: Vec<u8>,
+    places: Vec<usize>,
+}
+
+impl Header {
+    pub fn read(remote: &Remote, base: Address) -> Result<Header> {
+        let address = base + u64::from(remote.read_value::<u32>(base + 0x3c)?) + 24;
+        Ok(Header { base, address, words: remote.read_value(address)? })
+    }
+
+    pub fn bitness(&self) -> Bitness {
+        if self.words[0] as u16 == PE32_MAGIC { Bitness::Bits32 } else { Bitness::Bits64 }
+    }
+
+    pub fn image_size(&self) -> u64 {
+        self.words[14].into()
+    }
+
+    /// Its place in the image, and its content.
+    pub fn directory(&self, remote: &Remote, index: usize) -> Result<(u32, Vec<u8>)> {
+        let counter = if self.bitness() == Bitness::Bits32 { 23 } else { 27 };
+        let [start, size] = [1, 2].map(|word| self.words[counter + 2 * index + word]);
+        let exists = index < self.words[counter] as usize;
+        let mut content = vec![0; if exists { size.min(DIRECTORY_LIMIT) as usize } else { 0 }];
+        remote.read(self.base + u64::from(start), &mut content)?;
+        Ok((start, content))
+    }
+
+    /// A DLL without ASLR whose address is taken is relocated only after the debugger has been told of it, which would
+    /// damage patches. So this does it first. The loader goes by the base in the header, and finds nothing left to do.
+    pub fn relocate(&self, remote: &Remote) -> Result<()> {
+        let width = remote.bitness.pointer_size() as usize;
+        let base_field = self.address + remote.by_bitness(28, 24);
+        let linked = remote.read_pointer(base_field)?;
+        if linked == self.base {
+            return Ok(());
+        }
+        let Some(mut blocks) = self.blocks(remote) else { return Ok(()) };
+        let value = |bytes: &[u8]| Address(bytes[..width].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)));
+
+        // Should the system have moved it without saying so in the header, the addresses tell.
+        let pointing_into = |base: Address| {
+            let values = blocks.iter().flat_map(|block| block.places.iter().map(|&place| value(&block.bytes[place..])));
+            values.filter(|&value| value - base < self.image_size()).count()
+        };
+        if pointing_into(linked) <= pointing_into(self.base) {
+            return Ok(());
+        }
+        for block in &mut blocks {
+            for &place in &block.places {
+                let moved = self.base + (value(&block.bytes[place..]) - linked);
+                block.bytes[place..][..width].copy_from_slice(&moved.0.to_le_bytes()[..width]);
+            }
+            remote.write(block.start, &block.bytes)?;
+        }
+        remote.write(base_field, &self.base.0.to_le_bytes()[..width])
+    }
+
+    /// `None` if anything is unusual, which is then left to the loader.
+    fn blocks(&self, remote: &Remote) -> Option<Vec<Block>> {
+        let (_, directory) = self.directory(remote, RELOCATIONS).ok()?;
+        let kind = remote.by_bitness(IMAGE_REL_BASED_HIGHLOW, IMAGE_REL_BASED_DIR64);
+        let (mut entries, mut blocks) = (RelocationBlockIterator::new(&directory), Vec::<Block>::new());
+        while let Some(entry) = entries.next().ok()? {
+            let used = entry.filter(|relocation| relocation.typ != IMAGE_REL_BASED_ABSOLUTE);
+            let rvas: Vec<u32> = used
+                .map(|relocation| (relocation.typ == kind).then_some(relocation.virtual_address))
+                .collect::<Option<_>>()?;
+            let (Some(&first), Some(&last)) = (rvas.iter().min(), rvas.iter().max()) else { continue };
+            let start = self.base + u64::from(first);
+            let mut bytes = vec![0; (last - first).min(4096) as usize + remote.bitness.pointer_size() as usize];
+            let follows = blocks.last().is_none_or(|before| before.start + before.bytes.len() as u64 <= start);
+            if !follows || last - first > 4096 || u64::from(first) + bytes.len() as u64 > self.image_size() {
+                return None;
+            }
+            remote.read_raw(start, &mut bytes).ok()?;
+            blocks.push(Block { start, bytes, places: rvas.iter().map(|rva| (rva - first) as usize).collect() });
+        }
+        Some(blocks)
+    }
+}
