@@ -59,6 +59,7 @@ const SOURCE_FOLDERS: &[&str] = &[
     "/windows kits/",
     "/microsoft sdks/",
     "/vctools/",
+    "/windowssdkinc/",
     "/minkernel/",
     "/onecore/",
     "/binaries/amd64ret/",

@@ -23,7 +23,7 @@ static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 });
 
 static SYSTEM_ONLY: LazyLock<Rule> = LazyLock::new(|| Rule {
-    name: "Windows: made by the system, with none of the program's code on the stack".to_owned(),
+    name: "Windows: made by the system for itself".to_owned(),
     source: None,
     kinds: Vec::new(),
     shape: Shape::Frames(Vec::new()),
@@ -93,12 +93,16 @@ fn built_in_rule(trace: &Trace) -> Option<&'static Rule> {
         ..Names::default()
     });
     let names: Vec<_> = [allocator_names(trace)].into_iter().chain(callers).collect();
-    let in_windows = trace.callers.iter().map(|caller| {
+    // What the loader and the system's DLLs allocate while loading is theirs, whoever asked for the DLL.
+    let loader =
+        trace.callers.iter().position(|caller| caller.symbol().is_some_and(|name| name.contains("LdrLoadDll")));
+    let in_windows = trace.callers[..loader.unwrap_or(trace.callers.len())].iter().map(|caller| {
         caller.module().is_some_and(|module| {
             !module.is_program && module.binary.format() == Format::Pe && module.binary.is_system()
         })
     });
-    let is_system_only = !trace.callers.is_empty() && !trace.is_truncated && in_windows.into_iter().all(|is| is);
+    let is_system_only =
+        !trace.callers.is_empty() && (loader.is_some() || !trace.is_truncated) && in_windows.into_iter().all(|is| is);
     BUILT_IN.iter().find(|rule| rule.matches(&names)).or(is_system_only.then_some(&*SYSTEM_ONLY))
 }
 

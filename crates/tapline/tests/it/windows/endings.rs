@@ -61,3 +61,15 @@ fn terminated_from_outside() {
         assert!(!run.result().gaps("unobserved-process").is_empty(), "{run}");
     }
 }
+
+/// The program is told by the console, which a test has none of: so it runs on, and ends with its input.
+#[cfg(unix)]
+#[test]
+fn ctrl_c_leaves_a_result_of_a_launched_program() {
+    let program = Pdb64.compile("windows/idle.c", "");
+    let mut tapline = program.tapline("leaks").spawn();
+    tapline.send("leak");
+    tapline.wait_for("done");
+    tapline.signal("INT");
+    assert_lost(&tapline.finish().exits(23).result(), &program, "leak", "crt", 321);
+}

@@ -67,3 +67,11 @@ per_toolchain!(several_at_once, [Pdb64, Pdb32], |toolchain| {
     }
     assert_total(&results, 410);
 });
+
+#[test]
+fn what_system_dlls_keep_for_themselves_is_no_leak() {
+    let program = Pdb64.compile("windows/endings.c", "");
+    let results = program.tapline("leaks").args(["dll", "crypt32.dll"]).run().exits(23).result();
+    assert_total(&results, 555);
+    assert!(results.sites_of(Possible).is_empty(), "{:#?}", results.sites_of(Possible));
+}
