@@ -1,1 +1,0 @@
-//! Watching processes on Linux.
