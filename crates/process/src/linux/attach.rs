@@ -21,8 +21,10 @@ pub fn attach(pid: Pid, follow_children: bool) -> Result<Box<dyn Tracer>> {
     let tree = tracer.tree();
     tree.seize_threads(pid)?;
     tree.check_observable(pid)?;
-    // Whatever it did meanwhile, it did before we knew it.
-    tree.due.retain(|(about, due)| *about != pid || !matches!(due, Due::Start(_)));
+    // An exec came before we knew it, and an end may have been only that of the threads that we had by then.
+    let is_alive = tree.tasks_of(pid).any(|(_, task)| !task.is_dying());
+    let is_void = |due: &Due| matches!(due, Due::Start(_)) || (is_alive && matches!(due, Due::Ending | Due::Ended(_)));
+    tree.due.retain(|(about, due)| *about != pid || !is_void(due));
     tree.due.push_front((pid, Due::Start(Some(Origin::Attached))));
     tree.prepare_event()?;
     match tree.gaps.pop_if(|_| !tree.tracees.contains_key(&pid)) {

@@ -46,9 +46,11 @@ impl Tree {
             }
             Due::Fault(address) => self.ready.push_back((pid, Event::Fault { pid, address })),
             Due::Ending => {
-                self.tracee(pid)?;
-                self.check_stubs(pid);
-                self.ready.push_back((pid, Event::Ending { pid }));
+                // A thread that was being born may turn up at its last stop after the others have left.
+                if !std::mem::replace(&mut self.tracee_mut(pid)?.is_ending, true) {
+                    self.check_stubs(pid);
+                    self.ready.push_back((pid, Event::Ending { pid }));
+                }
             }
             Due::Ended(exit) => {
                 if self.tracees.remove(&pid).is_some() || pid == self.root {
@@ -161,6 +163,7 @@ fn open(info: ProcessInfo, tid: Tid) -> Result<Tracee> {
         rendezvous: None,
         is_unloading: false,
         is_replaced: false,
+        is_ending: false,
         stubs: Vec::new(),
         patches: Default::default(),
         trap_action: Default::default(),

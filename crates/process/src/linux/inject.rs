@@ -6,6 +6,7 @@
 
 use std::ffi::c_long;
 use std::io;
+use std::ops::Range;
 
 use tapline_core::{Address, Pid};
 
@@ -85,9 +86,13 @@ impl Tree {
     /// Between the end of a code segment and the end of its last page, in an image that is never unloaded.
     fn spare_code_room(&self, pid: Pid, size: u64) -> Result<Address> {
         let tracee = self.tracee(pid)?;
+        // A thread may yet have to recover from a tapline that was killed here.
+        let is_in_use = |room: &Range<Address>| {
+            self.tasks_of(pid).any(|(tid, _)| self.regs(tid).is_ok_and(|regs| room.contains(&Address(regs.rip))))
+        };
         let room = |image: &Image| {
-            let mut ends = image.code.iter().map(|code| code.end);
-            ends.find(|&end| end.align_up(PAGE) - end >= size).map(|end| end.align_up(PAGE) - size)
+            let mut rooms = image.code.iter().map(|code| code.end..code.end.align_up(PAGE));
+            rooms.find(|room| room.end - room.start >= size && !is_in_use(room)).map(|room| room.end - size)
         };
         let in_vdso = || room(&Image::at(&tracee.memory, tracee.modules.layout.vdso?)?);
         tracee.modules.permanent().iter().find_map(|loaded| room(&loaded.image)).or_else(in_vdso).ok_or_else(|| {

@@ -9,12 +9,13 @@ use super::memory::Memory;
 
 /// glibc and musl put a thread's control block within this distance of its stack's top.
 const CONTROL_BLOCK_ROOM: u64 = 2 * PAGE;
-/// Where glibc keeps the thread's id in it, on x86-64 in every version.
-const TID_OFFSET: usize = 0x2d0;
+/// Where glibc keeps the thread's `cancelhandling` in it.
+const FLAGS_OFFSET: usize = 0x308;
 
 /// A stack that the thread library knows, with the thread's static TLS and control block at its top.
 pub struct ThreadStack {
     pub range: Range<Address>,
+    has_guard: bool,
     thread_pointer: Address,
     control_block: Vec<u64>,
 }
@@ -27,30 +28,33 @@ impl ThreadStack {
         let length = (mapping.range.end - thread_pointer).min(PAGE);
         let control_block: Vec<u64> = memory.get_many(thread_pointer, length as usize / 8).ok()?;
         control_block.first().filter(|&&itself| itself == thread_pointer.0)?;
-        let range = control_block.windows(3).find_map(|words| {
+        let (range, guard) = control_block.windows(3).find_map(|words| {
             let (start, size) = (Address(words[0]), words[1]);
             let end = Address(start.0.checked_add(size)?);
             let guard = if words[2] < size && words[2].is_multiple_of(PAGE) { words[2] } else { 0 };
             let is_just_above = end > thread_pointer && end - thread_pointer <= CONTROL_BLOCK_ROOM;
             let is_plausible = size >= PAGE && size < start.0 && start < thread_pointer && end <= mapping.range.end;
-            (is_just_above && is_plausible).then(|| (start + guard).max(mapping.range.start)..end)
+            (is_just_above && is_plausible).then(|| ((start + guard).max(mapping.range.start)..end, guard))
         })?;
-        Some(ThreadStack { range, thread_pointer, control_block })
+        Some(ThreadStack { range, has_guard: guard > 0, thread_pointer, control_block })
     }
 
-    /// What is of no more use once the thread has ended.
+    /// What is of no more use in the stack of a thread that has ended, if glibc keeps that for another.
     pub fn dead_ranges(&self) -> Vec<Range<Address>> {
-        let tail = self.control_block.get(TID_OFFSET / 8..).unwrap_or_default();
-        let tail = &tail
-            [..tail.len().min((self.range.end - self.thread_pointer).saturating_sub(TID_OFFSET as u64) as usize / 8)];
-        let is_joined = tail.first().is_some_and(|&word| word as i32 == -1);
-        // A detached thread names itself as the one that joins it.
-        let is_detached = tail.contains(&self.thread_pointer.0);
-        let mut ranges = vec![self.range.start..self.thread_pointer];
-        // Until then, the control block holds the thread's result. Its head always holds the TLS vector, for reuse.
-        if is_joined || is_detached {
-            ranges.push(self.thread_pointer + TID_OFFSET as u64..self.range.end);
+        const EXITING: u64 = 0x10;
+        const RELEASED: u64 = 0x20;
+        // Without a guard it may be the program's own memory, and be in other use by now.
+        let flags = self.control_block.get(FLAGS_OFFSET / 8).filter(|_| self.has_guard).copied().unwrap_or(0);
+        let stack = self.range.start..self.thread_pointer;
+        match flags & (EXITING | RELEASED) {
+            // Not joined yet, so the control block holds its result.
+            EXITING => vec![stack],
+            // The control block's head holds the TLS vector, which is kept too.
+            flags if flags == EXITING | RELEASED => {
+                vec![stack, self.thread_pointer + FLAGS_OFFSET as u64..self.range.end]
+            }
+            // A new thread is about to start on it.
+            _ => Vec::new(),
         }
-        ranges
     }
 }

@@ -70,6 +70,7 @@ pub struct Tracee {
     pub is_unloading: bool,
     /// The process runs another program now, of which the caller has not heard.
     pub is_replaced: bool,
+    pub is_ending: bool,
     pub stubs: Vec<Stub>,
     pub patches: Patches,
     pub trap_action: Action,

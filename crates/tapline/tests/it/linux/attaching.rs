@@ -85,7 +85,7 @@ fn a_process_whose_main_thread_has_ended_is_watched_to_its_end() {
 
 #[test]
 fn a_target_outlives_a_killed_tapline_and_the_next_one_cleans_up() {
-    let (program, mut server) = start(Gcc, "idle");
+    let (_, mut server) = start(Gcc, "idle");
     let mut tapline = server.attach("leaks");
     tapline.kill();
     tapline.finish();
@@ -97,7 +97,7 @@ fn a_target_outlives_a_killed_tapline_and_the_next_one_cleans_up() {
         interrupt(tapline, "INT").exits(23).result().site_at("plugin.c", plugin(Gcc, "first", 100).line("leak")).bytes,
         100
     );
-    visit(&program, &mut server, "INT");
+    server.obey("check");
     server.finish();
 }
 
@@ -109,6 +109,19 @@ fn a_launched_target_outlives_a_killed_tapline() {
     let status = format!("/proc/{}/status", server.pid);
     server.running.wait_until("its release", || std::fs::read_to_string(&status).unwrap().contains("TracerPid:\t0"));
     ["leak", "load"].into_iter().for_each(|order| server.obey(order));
+}
+
+#[test]
+fn a_process_that_is_out_of_address_space_is_left_alone_and_the_limit_named() {
+    let (_, mut server) = start(Gcc, "idle");
+    let limit =
+        |bytes: &str| System::Linux.command("prlimit").option("--pid", server.pid).arg(format!("--as={bytes}:"));
+    let (lower, lift) = (limit("4096"), limit("unlimited"));
+    lower.run().exits(0);
+    server.approach("leaks --duration 1ms").finish().exits(125).says("ulimit -v");
+    lift.run().exits(0);
+    server.obey("check");
+    server.finish();
 }
 
 #[test]

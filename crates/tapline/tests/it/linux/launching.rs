@@ -59,8 +59,8 @@ fn a_sandbox_that_forbids_tracing_is_named() {
 }
 
 #[test]
-fn a_program_with_little_address_space_runs_and_the_limit_is_named() {
+fn a_program_with_little_address_space_is_tracked() {
     let command = build(Gcc, "setting").tapline("leaks").arg("with_little_address_space");
-    let run = command.arg(build(Gcc, "family")).arg("forks").run().exits(125).says("ulimit -v");
+    let run = command.arg(build(Gcc, "family")).arg("forks").run().exits(23);
     assert_eq!(run.stdout, "passed\n");
 }

@@ -2,6 +2,7 @@
 
 mod attaching;
 mod launching;
+mod libraries;
 mod permissions;
 mod programs;
 mod races;
@@ -10,7 +11,7 @@ mod terminal;
 use testkit::prelude::*;
 
 /// What every case loses, once.
-const LEAK: u64 = 8;
+const LEAK: u64 = 777;
 
 fn build(toolchain: Toolchain, name: &str) -> Artifact {
     toolchain.compile(format!("linux/{name}.c"), "-pthread")

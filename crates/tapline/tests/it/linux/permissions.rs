@@ -122,7 +122,7 @@ fn a_process_in_a_container_gets_symbols_from_its_own_files() {
 fn a_seccomp_filter_is_suspended_by_root_and_refused_by_others() {
     let public = Public::new();
     let program = build(Gcc, "setting").copy_to(&public.scratch);
-    let mut server = Server::start(public.as_nobody().arg(&program).arg("forbids_mmap"));
+    let mut server = Server::start(public.as_nobody().arg(&program).arg("forbids_mprotect"));
     public.tapline("leaks --pid").arg(server.pid).run().exits(125).says("seccomp filter").says("as root");
     let tapline = root_tapline("leaks", server.pid);
     server.running.send("");

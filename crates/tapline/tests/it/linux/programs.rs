@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::{LEAK, assert_hit, build, check_case, plugin};
+use super::{LEAK, assert_hit, build, check_case};
 
 const SIGNALLED: i32 = 128;
 
@@ -47,10 +47,10 @@ cases!(Gcc, "endings", Some("prepare"), {
     exits_from_a_thread => 7,
 });
 
-#[test]
-fn ends_its_only_thread() {
-    check_case(&build(Gcc, "endings"), "ends_its_only_thread", "prepare_alone", 9);
-}
+cases!(Gcc, "endings", None, {
+    ends_its_only_thread => 9,
+    reuses_a_stack_of_its_own => 0,
+});
 
 #[test]
 fn the_root_gives_the_exit_code_though_a_child_ends_later() {
@@ -73,42 +73,6 @@ fn children_that_are_not_followed_are_clean() {
 fn stacks_of_ended_threads_hide_no_leak_and_keep_a_result() {
     let run = build(Gcc, "endings").tapline("leaks").arg("leaves_ended_threads").run().exits(23);
     assert_eq!(run.result().bytes(Lost), 1 + 2 * (2 + 4), "{run}");
-}
-
-/// Runs a case of `loading.c`, through `launcher` if there is one.
-fn load(toolchain: Toolchain, launcher: &[&str], case: &str) -> Results {
-    let scratch = Scratch::new();
-    let flags = "-rdynamic -Wl,-rpath,$ORIGIN";
-    let program = toolchain.compile("linux/loading.c", flags).copy_to(&scratch);
-    let first = plugin(toolchain, "first", 100).copy_to(&scratch);
-    plugin(toolchain, "second", 200).copy_to(&scratch);
-    let run = System::Linux.tapline("check --").args(launcher).arg(&program).arg(case).run().exits(23);
-    assert_eq!(run.stdout, "passed\n");
-    let results = run.result();
-    assert_hit(&results, &first, "constructor");
-    for site in results.sites_of(Lost) {
-        assert_eq!(site.functions()[0], if site.bytes == 200 { "second" } else { "first" }, "{run}");
-    }
-    results
-}
-
-per_toolchain!(a_library_at_the_address_of_another_has_its_own_symbols, [Gcc, Musl], |toolchain| {
-    assert_eq!(load(toolchain, &[], "one_after_another").bytes(Lost), 300);
-});
-
-#[test]
-fn a_pending_sigurg_stays_pending_while_libraries_load() {
-    assert_eq!(load(Gcc, &[], "with_sigurg_pending").bytes(Lost), 300);
-}
-
-#[test]
-fn libraries_in_other_namespaces_are_seen() {
-    assert_eq!(load(Gcc, &[], "in_a_namespace").bytes(Lost), 400);
-}
-
-#[test]
-fn the_loader_may_be_run_by_hand() {
-    assert_eq!(load(Gcc, &["/lib64/ld-linux-x86-64.so.2"], "one_after_another").bytes(Lost), 300);
 }
 
 #[test]

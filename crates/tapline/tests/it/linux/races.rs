@@ -71,7 +71,8 @@ fn a_target_survives_tapline_being_killed_at_any_moment() {
             server.obey("load");
         }
         interrupt(server.attach("leaks --export folded"), "INT");
-        server.obey("check");
+        // An injected call that was cut short stays behind, after the last instruction of a page.
+        server.obey("check all but padding");
         server.finish();
     }
 }

@@ -19,6 +19,9 @@
         return 2;                                                                                                      \
     }
 
+/* Nothing else has this size, so no pointer to a freed block can lead to the leak. */
+enum { LEAK = 777 };
+
 static char **arguments;
 
 static inline void failed(const char *condition, int line) {
@@ -73,8 +76,8 @@ static inline void await_state(pid_t thread, char state) {
     while (state_of(thread) != state) sleep_ms(1);
 }
 
-/* Every byte of code is what its file holds. */
-static inline void check_code_is_unpatched(void) {
+/* Every byte of code is what its file holds, but for `spare` bytes at the end of each mapping. */
+static inline void check_code_is_unpatched(size_t spare) {
     FILE *maps = fopen("/proc/self/maps", "r");
     char line[1024], access[8], path[1024], stored[4096];
     unsigned long start, end, offset;
@@ -83,7 +86,7 @@ static inline void check_code_is_unpatched(void) {
         if (access[2] != 'x' || path[0] != '/') continue;
         int file = open(path, O_RDONLY);
         for (unsigned long at = 0; at < end - start; at += sizeof stored) {
-            ssize_t length = pread(file, stored, sizeof stored, offset + at);
+            ssize_t length = pread(file, stored, sizeof stored - (start + at + sizeof stored == end ? spare : 0), offset + at);
             CHECK(length >= 0);
             if (memcmp(stored, (char *)start + at, length)) dprintf(1, "%s at %#lx\n", path, at), CHECK(!"unpatched");
         }

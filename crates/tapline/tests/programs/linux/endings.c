@@ -17,7 +17,7 @@ static void hold(void *in_vector) {
 static void prepare(void) {
     start_thread(hold, NULL), start_thread(hold, "");
     while (holders < 2) sleep_ms(1);
-    leak(8); // @prepare
+    leak(LEAK); // @prepare
 }
 
 static void exits_at_once(void) { prepare(), _exit(0); }
@@ -28,7 +28,7 @@ static void exit_from_thread(void *unused) { exit(7); }
 static void exits_from_a_thread(void) { prepare(), join_thread(start_thread(exit_from_thread, NULL)); }
 
 static void ends_its_only_thread(void) {
-    leak(8); // @prepare_alone
+    leak(LEAK); // @ends_its_only_thread
     syscall(SYS_exit, 9);
 }
 
@@ -59,5 +59,17 @@ static void leaves_ended_threads(void) {
     clear_stack();
 }
 
+static void *do_nothing(void *unused) { return NULL; }
+
+static void reuses_a_stack_of_its_own(void) {
+    static void *volatile memory[1 << 14] __attribute__((aligned(4096)));
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes), pthread_attr_setstack(&attributes, (void *)memory, sizeof memory);
+    pthread_create(&thread, &attributes, do_nothing, NULL), pthread_join(thread, NULL);
+    memory[0] = malloc(1000);
+    leak(LEAK); // @reuses_a_stack_of_its_own
+}
+
 RUN_CASES(CASE(exits_at_once), CASE(aborts), CASE(crashes), CASE(is_killed), CASE(exits_from_a_thread),
-          CASE(ends_its_only_thread), CASE(leaves_ended_threads))
+          CASE(ends_its_only_thread), CASE(leaves_ended_threads), CASE(reuses_a_stack_of_its_own))

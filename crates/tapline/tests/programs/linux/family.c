@@ -4,7 +4,7 @@
 #include <spawn.h>
 
 static void child(void) {
-    leak(8); // @child
+    leak(LEAK); // @child
 }
 
 static void become_child(void *unused) { execl(arguments[0], arguments[0], "child", (char *)0), _exit(127); }
@@ -102,7 +102,7 @@ static void forks_while_undumpable(void) {
 
 static void forks_a_clean_child(void) {
     pid_t pid = fork();
-    if (pid == 0) check_code_is_unpatched(), child(), _exit(0);
+    if (pid == 0) check_code_is_unpatched(0), child(), _exit(0);
     CHECK(exit_code_of(pid) == 0);
     spawns();
 }

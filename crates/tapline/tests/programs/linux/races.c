@@ -18,7 +18,7 @@ static void allocate_for_ever(void *unused) {
 
 static void exit_while_threads_allocate(void) {
     run_together(allocate_for_ever, 0);
-    leak(8); // @exit_while_threads_allocate
+    leak(LEAK); // @exit_while_threads_allocate
 }
 
 static void nothing(void *unused) {}
@@ -36,7 +36,7 @@ static void multiply_for_ever(void *unused) {
 static void exit_while_threads_multiply(void) {
     run_together(multiply_for_ever, 0);
     sleep_ms(3);
-    leak(8); // @exit_while_threads_multiply
+    leak(LEAK); // @exit_while_threads_multiply
 }
 
 static void fork_often(void *unused) {
@@ -52,7 +52,7 @@ static void fork_often(void *unused) {
 
 static void fork_storm(void) {
     run_together(fork_often, 1);
-    leak(8); // @fork_storm
+    leak(LEAK); // @fork_storm
 }
 
 static volatile int received;
@@ -74,7 +74,7 @@ static void signal_storm(void) {
     run_together(signal_often, 1);
     while (received < THREADS * 55) sleep_ms(1);
     CHECK(received == THREADS * 55);
-    leak(8); // @signal_storm
+    leak(LEAK); // @signal_storm
 }
 
 #define STEP(n) if (pthread_barrier_wait(&start), sum % 2) sum += 2 * n; else sum += n;
@@ -93,11 +93,11 @@ static void threads_race_to_one_line(void) {
     pthread_barrier_init(&start, NULL, THREADS);
     for (int i = 0; i < THREADS; i++) threads[i] = start_thread(take_steps, NULL);
     for (int i = 0; i < THREADS; i++) join_thread(threads[i]);
-    leak(8); // @threads_race_to_one_line
+    leak(LEAK); // @threads_race_to_one_line
 }
 
 static void executed(void) {
-    leak(8); // @threads_race_to_execute
+    leak(LEAK); // @threads_race_to_execute
 }
 
 static void execute(void *unused) {

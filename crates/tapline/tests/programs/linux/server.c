@@ -19,12 +19,19 @@ static void use_plugin(const char *function) {
     pthread_mutex_unlock(&loading);
 }
 
+static void check_code(size_t spare) {
+    pthread_mutex_lock(&loading);
+    check_code_is_unpatched(spare);
+    pthread_mutex_unlock(&loading);
+}
+
 static void serve(void) {
     announce();
     for (const char *order; (order = read_line());) {
-        if (!strcmp(order, "leak")) leak(8); // @leak
+        if (!strcmp(order, "leak")) leak(LEAK); // @leak
         if (!strcmp(order, "load")) use_plugin("plugin_leak");
-        if (!strcmp(order, "check")) pthread_mutex_lock(&loading), check_code_is_unpatched(), pthread_mutex_unlock(&loading);
+        if (!strcmp(order, "check")) check_code(0);
+        if (!strcmp(order, "check all but padding")) check_code(128);
         if (!strcmp(order, "trap")) __asm__ volatile("int3");
         printf("did %s\n", order), fflush(stdout);
     }

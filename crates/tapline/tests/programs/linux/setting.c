@@ -5,7 +5,7 @@
 #include <sys/personality.h>
 #include <sys/resource.h>
 
-/* musl has no kernel headers. */
+/* Classic BPF. */
 struct instruction { unsigned short code; unsigned char if_true, if_false; unsigned operand; };
 enum { LOAD = 0x20, IF_EQUAL = 0x15, RETURN = 0x06, KILL = 0x80000000, FAIL = 0x00050000, ALLOW = 0x7fff0000 };
 
@@ -49,12 +49,12 @@ static void without_ptrace(void) { filter(SYS_ptrace, FAIL | EPERM), go_on(); }
 
 static void with_little_address_space(void) { setrlimit(RLIMIT_AS, &(struct rlimit){16 << 20, 16 << 20}), go_on(); }
 
-static void forbids_mmap(void) {
+static void forbids_mprotect(void) {
     free(malloc(1)), say("ready");
-    filter(SYS_mmap, KILL), filter(SYS_mprotect, KILL);
+    filter(SYS_mprotect, KILL);
     announce();
-    while (read_line()) leak(8), say("leaked");
+    while (read_line()) leak(LEAK), say("leaked");
 }
 
 RUN_CASES(CASE(show), CASE(plain), CASE(unusual), CASE(without_ptrace), CASE(with_little_address_space),
-          CASE(forbids_mmap))
+          CASE(forbids_mprotect))

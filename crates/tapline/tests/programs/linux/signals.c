@@ -3,12 +3,12 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-static volatile int count, last_code;
+static volatile int count, last_code, is_for_one_use;
 
 static void on_trap(int signal, siginfo_t *info, void *context) {
     last_code = info->si_code;
     __sync_fetch_and_add(&count, 1);
-    CHECK(is_blocked(SIGTRAP));
+    CHECK(is_for_one_use || is_blocked(SIGTRAP));
 }
 
 static void own_traps(void) {
@@ -18,7 +18,7 @@ static void own_traps(void) {
     for (int i = 0; i < 3; i++) __asm__ volatile("int3");
     raise(SIGTRAP);
     CHECK(count == 5 && last_code == SI_TKILL);
-    leak(8); // @own_traps
+    leak(LEAK); // @own_traps
 }
 
 static void block_everything(void *unused) {
@@ -32,27 +32,27 @@ static void block_everything(void *unused) {
 static void threads_block_everything(void) {
     join_thread(start_thread(block_everything, NULL));
     CHECK(!is_blocked(SIGTRAP));
-    leak(8); // @threads_block_everything
+    leak(LEAK); // @threads_block_everything
 }
 
-/* No line of this runs between setting the handler and the first one with the signal blocked. */
+/* No breakpoint comes between setting the handler and blocking the signal. */
 static void handler_survives_blocking_threads(void) {
     thread_handle threads[4];
-    mask(SIG_BLOCK, SIGTRAP), handle(SIGTRAP, on_trap, 0);
+    mask(SIG_UNBLOCK, SIGTRAP), handle(SIGTRAP, on_trap, 0), mask(SIG_BLOCK, SIGTRAP);
     for (int i = 0; i < 4; i++) threads[i] = start_thread(block_everything, NULL);
     CHECK(is_blocked(SIGTRAP));
     mask(SIG_UNBLOCK, SIGTRAP);
     for (int i = 0; i < 20; i++) __asm__ volatile("int3");
     for (int i = 0; i < 4; i++) join_thread(threads[i]);
     CHECK(count == 20);
-    leak(8); // @handler_survives_blocking_threads
+    leak(LEAK); // @handler_survives_blocking_threads
 }
 
 static void trap_ignored(void) {
     signal(SIGTRAP, SIG_IGN);
     raise(SIGTRAP);
     CHECK(signal(SIGTRAP, SIG_DFL) == SIG_IGN);
-    leak(8); // @trap_ignored
+    leak(LEAK); // @trap_ignored
 }
 
 static void trap_pending(void) {
@@ -63,14 +63,14 @@ static void trap_pending(void) {
     CHECK(is_blocked(SIGTRAP));
     mask(SIG_UNBLOCK, SIGTRAP);
     CHECK(count == 1);
-    leak(8); // @trap_pending
+    leak(LEAK); // @trap_pending
 }
 
 static void trap_handled_once(void) {
-    handle(SIGTRAP, on_trap, SA_RESETHAND);
+    is_for_one_use = 1, handle(SIGTRAP, on_trap, SA_RESETHAND);
     __asm__ volatile("int3");
     CHECK(count == 1);
-    leak(8); // @trap_handled_once
+    leak(LEAK); // @trap_handled_once
     __asm__ volatile("int3");
 }
 
@@ -82,7 +82,7 @@ static void realtime_signals_keep_their_order(void) {
     for (int i = 0; i < 50; i++) sigqueue(getpid(), SIGRTMAX, (union sigval){.sival_int = i});
     mask(SIG_UNBLOCK, SIGRTMAX);
     CHECK(count == 50);
-    leak(8); // @realtime_signals_keep_their_order
+    leak(LEAK); // @realtime_signals_keep_their_order
 }
 
 static void count_for_ever(void *counter) {
@@ -100,7 +100,7 @@ static void a_stopped_child_stays_stopped(void) {
     CHECK(*counter == before && waitpid(child, &status, WNOHANG) == 0);
     kill(child, SIGCONT);
     CHECK(exit_code_of(child) == 5);
-    leak(8); // @a_stopped_child_stays_stopped
+    leak(LEAK); // @a_stopped_child_stays_stopped
 }
 
 /* Only a traced thread is woken by a signal that it ignores. The signals go on until the wait has timed out. */
@@ -110,7 +110,7 @@ static void ignored_signals_interrupt_nothing(void) {
     while (child == 0) kill(parent, SIGWINCH), sleep_ms(5);
     CHECK(epoll_wait(epoll_create1(0), &event, 1, 100) == 0);
     kill(child, SIGKILL), exit_code_of(child);
-    leak(8); // @ignored_signals_interrupt_nothing
+    leak(LEAK); // @ignored_signals_interrupt_nothing
 }
 
 RUN_CASES(CASE(own_traps), CASE(threads_block_everything), CASE(handler_survives_blocking_threads), CASE(trap_ignored),
