@@ -17,8 +17,9 @@ pub use values::{DiffExport, Percent};
 use crate::terminal;
 
 const AFTER_HELP: &str = "\
-Exit code: the program's own if it is not 0 (128 + the signal if it was killed); else 23 for leaks; else 24 for coverage
-under --fail-under; else 0. 125 is tapline's own failure; 126 and 127 mean that the program could not be run or found.
+Exit code: the program's own if it is not 0 (128 + the signal if it was killed); else 23 for leaks; else 24 for \
+coverage under --fail-under; else 0. 125 is tapline's own failure; 126 and 127 mean that the program could not be run or \
+found.
 
 Options can also be kept in tapline.toml, under their long names.";
 

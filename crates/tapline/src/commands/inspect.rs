@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use tapline_binary::{Binary, DebugInfo, Format, Library, Linking};
 use tapline_core::Gap;
@@ -18,6 +18,12 @@ use crate::terminal::{self, CAUTION, STRONG};
 
 /// Room for a list of names, beside its label.
 const LIST_WIDTH: usize = 84;
+
+const STRIPPED_STATIC: &str = "this is a stripped static program, so its allocator cannot be found by name, and only \
+    the programs that it starts can be tracked. Use a build that has its symbols, or give its debug file with \
+    --symbol-path.";
+const HIDDEN_RUNTIME: &str = "The program is stripped and its C runtime seems to be linked in, so malloc cannot be \
+    found by name; its blocks show under the allocator that the runtime calls.";
 
 /// A module, or why there is nothing to say about it.
 type Entry = (PathBuf, Result<Arc<Binary>, String>);
@@ -73,7 +79,8 @@ fn modules_of_process(library: &Library, pid: tapline_core::Pid) -> Result<(Vec<
 fn modules_of_program(library: &Library, name: &Path) -> Result<(Vec<Entry>, bool)> {
     // A library, or a program for the other system, can be inspected although it cannot be run.
     let path = if name.is_file() { name.to_owned() } else { tapline_process::find_program(name.as_os_str())? };
-    let program = library.open_path(&path)?;
+    let remedy = "name a native program, or for a script one that it starts";
+    let program = library.open_path(&path).map_err(|error| anyhow!("{error}; {remedy}"))?;
     let Linking { is_static, libraries } = Linking::of(&path);
     let libraries = libraries.into_iter().map(|needed| match needed.path {
         Some(path) => (path.clone(), library.open_path(&path).map_err(|error| error.problem)),
@@ -134,13 +141,10 @@ fn leak_verdict(modules: &[&Findings], settings: &Settings, is_static: bool) -> 
     let names = |families: &[Family]| Vec::from_iter(families.iter().map(|family| family.name())).join(",");
     let is_stripped = modules.first().is_some_and(|program| !program.binary.has_symbol_table());
     let mut verdict = match tracked.as_slice() {
-        [] if is_static && is_stripped => {
-            "this is a stripped static program, so its malloc cannot be found by name. Use a \
-            build that has its symbols, or give its debug file with --symbol-path."
-                .into()
-        }
+        [] if is_static && is_stripped => STRIPPED_STATIC.into(),
         [] => "no allocator can be tracked. Name the program's own with --custom-allocator.".into(),
-        tracked => format!("can track {}.", names(tracked)),
+        [..] if is_stripped && !is_found(&Family::Crt) => format!("can track {}. {HIDDEN_RUNTIME}", names(&tracked)),
+        [..] => format!("can track {}.", names(&tracked)),
     };
     if !others.is_empty() {
         let wanted = [tracked, others.clone()].concat();

@@ -41,9 +41,14 @@ impl Job {
     }
 
     pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
+        let is_new_folder = !self.reports.folder.exists();
         let output = self.open_output()?;
         output.begin_run();
-        let run = Run::start(&self.settings)?;
+        let run = Run::start(&self.settings).inspect_err(|_| {
+            if is_new_folder {
+                let _ = std::fs::remove_dir(&self.reports.folder);
+            }
+        })?;
         let recorder = Arc::new(Recorder::new(self.reports.clone(), output, run.remote()));
         Ok((run, recorder))
     }

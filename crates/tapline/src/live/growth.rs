@@ -4,12 +4,16 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use tapline_report::model::{Amount, Frame, Site, SizeCount, own_frame};
+use tapline_report::model::{Amount, Frame, Site, SizeCount};
+
+use super::telling::Commonplaces;
 
 /// Growth is measured over this many samples, which evens out a program's ebb and flow.
 pub const WINDOW: usize = 10;
 /// As many totals as the widest terminal can plot.
 const MAX_TOTALS: usize = 500;
+/// The stacks that a user is likely to scroll to.
+const LARGEST: usize = 200;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Order {
@@ -41,6 +45,7 @@ pub struct Heap {
     pub growth: i64,
     pub allocations: u64,
     pub allocation_rate: i64,
+    pub commonplaces: Commonplaces,
     /// The time in milliseconds and the count of allocations at each sample of the window.
     window: VecDeque<(u64, u64)>,
 }
@@ -71,6 +76,8 @@ impl Heap {
             }
         }
 
+        self.sort(Order::Largest);
+        self.commonplaces = Commonplaces::of(self.stacks.iter().take(LARGEST).map(|stack| stack.frames.as_slice()));
         self.held = sites.iter().map(Site::amount).sum();
         push(&mut self.totals, self.held.bytes, MAX_TOTALS);
         self.growth = rate(self.totals[self.totals.len() - self.window.len()], self.held.bytes);
@@ -96,11 +103,6 @@ impl Stack {
             trend: vec![0; earlier].into(),
             growth: 0,
         }
-    }
-
-    /// The position of the frame where a fix would start.
-    pub fn own_frame(&self) -> usize {
-        own_frame(&self.frames).unwrap_or(0)
     }
 }
 

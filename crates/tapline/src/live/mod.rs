@@ -5,6 +5,7 @@
 mod growth;
 mod picker;
 mod stack_page;
+mod telling;
 mod watch;
 mod watch_page;
 mod widgets;

@@ -31,8 +31,9 @@ pub struct StackPage {
 }
 
 impl StackPage {
-    pub fn new(stack: &Stack, encoding: Option<&'static Encoding>) -> StackPage {
-        let (id, frames, cursor) = (stack.id.clone(), stack.frames.clone(), Cursor::at(stack.own_frame()));
+    pub fn new(stack: &Stack, heap: &Heap, encoding: Option<&'static Encoding>) -> StackPage {
+        let (id, frames, cursor) =
+            (stack.id.clone(), stack.frames.clone(), Cursor::at(heap.commonplaces.telling_frame(&stack.frames)));
         let mut page = StackPage { id, frames, cursor, encoding, source: Vec::new() };
         page.source = page.read_source();
         page

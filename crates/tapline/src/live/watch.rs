@@ -4,6 +4,7 @@ use std::io;
 
 use crossterm::event::KeyCode;
 use tapline_core::Gap;
+use tapline_core::text::Encoding;
 use tapline_report::model::{Report, Run};
 
 use super::growth::{Heap, Order};
@@ -66,7 +67,7 @@ impl Watch {
         (self.run, self.gaps) = (Some(run), sample.gaps);
     }
 
-    fn press(&mut self, key: KeyCode, encoding: Option<&'static tapline_core::text::Encoding>) {
+    fn press(&mut self, key: KeyCode, encoding: Option<&'static Encoding>) {
         match (&mut self.page, key) {
             (Page::Stacks, KeyCode::Tab | KeyCode::BackTab) => {
                 self.order = if self.order == Order::Largest { Order::FastestGrowing } else { Order::Largest };
@@ -75,7 +76,7 @@ impl Watch {
             }
             (Page::Stacks, KeyCode::Enter | KeyCode::Right) => {
                 if let Some(stack) = self.heap.stacks.get(self.cursor.at) {
-                    self.page = Page::Stack(StackPage::new(stack, encoding));
+                    self.page = Page::Stack(StackPage::new(stack, &self.heap, encoding));
                 }
             }
             (Page::Stacks, KeyCode::Char('u')) => self.page = Page::Gaps(Cursor::default()),

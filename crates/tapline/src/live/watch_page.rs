@@ -1,15 +1,17 @@
 //! Draws a process that is being watched: its totals, and under them the ranking of its stacks or another page.
 
+use std::sync::Arc;
+
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
-use tapline_report::model::{counted, grouped};
+use tapline_report::model::{self, counted, grouped};
 use tapline_report::paths::file_name;
 
-use super::growth::{Heap, Order, Stack, WINDOW};
+use super::growth::{Heap, Order, WINDOW};
 use super::watch::{Page, Watch};
 use super::widgets::{self, QUIET, SELECTED, foreign, tint};
 
@@ -22,7 +24,8 @@ pub fn draw(frame: &mut Frame, watch: &mut Watch) {
     let seconds = run.elapsed_ms / 1000;
     let pid = run.pid.map(|pid| pid.to_string()).unwrap_or_default();
     let time = format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-    widgets::title(frame, title, &format!("{time}  pid {pid}  {}", run.command.join(" ")));
+    let words = run.command.iter().enumerate().map(|(index, word)| if index == 0 { file_name(word) } else { word });
+    widgets::title(frame, title, &format!("{time}  pid {pid}  {}", Vec::from_iter(words).join(" ")));
     draw_totals(frame, totals, chart, &watch.heap);
     frame.render_widget(Line::from(vec![" ".into(), foreign(&watch.note)]).style(QUIET), note);
 
@@ -79,7 +82,7 @@ fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
             Line::from(grouped(stack.held.blocks)).right_aligned(),
             Line::from(widgets::growth(stack.growth)).right_aligned(),
             Line::from(widgets::trend(&stack.trend)),
-            origin(stack),
+            origin(&stack.frames, watch.heap.commonplaces.telling_frame(&stack.frames)),
         ];
         let plain = |line: Line<'static>| {
             Line::from_iter(line.spans.iter().map(|span| span.content.clone()))
@@ -96,13 +99,13 @@ fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
     }
 }
 
-/// The user's own frame and then its callers, which are what tells apart the stacks through one wrapper.
-fn origin(stack: &Stack) -> Line<'static> {
+/// One frame, and then its callers.
+fn origin(frames: &[Arc<model::Frame>], first: usize) -> Line<'static> {
     // What started the program or the thread is the same in every stack.
-    let end = stack.frames.iter().rposition(|frame| !frame.system).map_or(usize::MAX, |last| last + 1);
-    let mut frames = stack.frames.iter().take(end).skip(stack.own_frame());
-    let Some(own) = frames.next() else { return Line::styled("(no stack)", QUIET) };
-    let place = own.place().map(|(file, line)| format!(" {}:{line}", file_name(file))).unwrap_or_default();
-    let callers = frames.map(|frame| foreign(&format!(" < {}", frame.name())));
-    Line::from_iter([foreign(&own.name()).bold(), foreign(&place).style(tint(Color::Cyan))].into_iter().chain(callers))
+    let end = frames.iter().rposition(|frame| !frame.system).map_or(frames.len(), |last| last + 1);
+    let Some([first, callers @ ..]) = frames.get(first..end) else { return Line::styled("(no stack)", QUIET) };
+    let place = first.place().map(|(file, line)| format!(" {}:{line}", file_name(file))).unwrap_or_default();
+    let callers = callers.iter().map(|frame| foreign(&format!(" < {}", frame.name())));
+    let head = [foreign(&first.name()).bold(), foreign(&place).style(tint(Color::Cyan))];
+    Line::from_iter(head.into_iter().chain(callers))
 }

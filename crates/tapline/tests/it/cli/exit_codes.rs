@@ -54,7 +54,8 @@ fn a_usage_error_is_125_and_runs_nothing() {
 
 per_toolchain!(what_cannot_be_run_is_named, [Gcc, Pdb64], |toolchain| {
     let (system, scratch) = (toolchain.system(), Scratch::new());
-    system.tapline("leaks -- no-such-program").run().exits(127).says("no-such-program: no such program");
+    let run = system.tapline("leaks -- no-such-program").run().exits(127).says("no-such-program: no such program");
+    assert!(!run.dir.join("tapline-report").exists());
     let notes = scratch.write("notes.exe", "not a program\n");
     system.tapline("cover --").arg(notes).run().exits(126).says("notes.exe: cannot be run");
     // Above the highest id that either system gives out.
