@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
@@ -18,9 +19,30 @@ const MAX_BYTES: u64 = 1 << 20;
 const RESERVED: [&str; 2] = ["pid", "config"];
 
 /// The file that applies, if the command takes one.
-pub fn find(cli: &Command, name: &str, matches: &ArgMatches) -> Option<PathBuf> {
-    cli.find_subcommand(name)?.get_arguments().find(|option| option.get_id() == "config")?;
-    matches.get_one("config").cloned().or_else(|| Some(PathBuf::from(NAME)).filter(|path| path.exists()))
+pub fn find(cli: &Command, name: &str, matches: &ArgMatches) -> Result<Option<PathBuf>> {
+    let mut options = cli.find_subcommand(name).into_iter().flat_map(Command::get_arguments);
+    if !options.any(|option| option.get_id() == "config") {
+        return Ok(None);
+    }
+    match (matches.get_one::<PathBuf>("config"), Path::new(NAME).symlink_metadata()) {
+        (None, Ok(file)) if may_be_planted(&file) => {
+            bail!("{NAME}: anybody can write to this folder, so it may not be yours; if it is, use --config {NAME}")
+        }
+        (None, Ok(_)) => Ok(Some(NAME.into())),
+        (named, _) => Ok(named.cloned()),
+    }
+}
+
+/// Settings name files to overwrite, and tapline often runs as root, in folders like `/tmp`.
+#[cfg(unix)]
+fn may_be_planted(file: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    Path::new(".").metadata().is_ok_and(|folder| folder.mode() & 0o002 != 0 && folder.uid() != file.uid())
+}
+
+#[cfg(not(unix))]
+fn may_be_planted(_: &Metadata) -> bool {
+    false
 }
 
 /// Gives the subcommand `name` the defaults that the file holds for it.

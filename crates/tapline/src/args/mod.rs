@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::parser::ValueSource;
 use clap::{ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 pub use options::*;
 use tapline_core::Pid;
@@ -101,6 +102,15 @@ pub struct ReportOptions {
     pub paths: PathOptions,
     #[command(flatten)]
     pub threshold: ThresholdOptions,
+    #[arg(skip)]
+    pub typed: Typed,
+}
+
+/// What was asked for on the command line is an error if a result cannot give it. `tapline.toml` speaks for all results.
+#[derive(Default)]
+pub struct Typed {
+    pub export: bool,
+    pub fail_under: bool,
 }
 
 #[derive(Args)]
@@ -152,13 +162,18 @@ pub struct LiveOptions {
 pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
     let mut matches = Cli::command().try_get_matches_from(&arguments)?;
     if let Some((name, given)) = matches.subcommand()
-        && let Some(path) = config::find(&Cli::command(), name, given)
+        && let Some(path) = config::find(&Cli::command(), name, given)?
     {
         matches = config::with_defaults(Cli::command(), name, &path)?.try_get_matches_from(&arguments)?;
     }
     let quiet = matches.subcommand().and_then(|(_, options)| options.try_get_one("quiet").ok()?);
     terminal::set_quiet(quiet == Some(&true));
-    Ok(Cli::from_arg_matches(&matches)?.command)
+    let mut command = Cli::from_arg_matches(&matches)?.command;
+    if let (Command::Report(options), Some((_, given))) = (&mut command, matches.subcommand()) {
+        let is_typed = |id| given.value_source(id) == Some(ValueSource::CommandLine);
+        options.typed = Typed { export: is_typed("export"), fail_under: is_typed("fail_under") };
+    }
+    Ok(command)
 }
 
 #[cfg(test)]

@@ -64,7 +64,7 @@ impl Job {
     pub fn conclude(&self, outcome: Outcome, recorder: &Recorder) -> i32 {
         let Outcome { mut report, blindness, failures, suppressions, .. } = outcome;
         recorder.add_history(&mut report);
-        let mut written = self.reports.write(recorder.output(), &report);
+        let mut written = self.reports.write(recorder.output(), &report, true);
         if let Some(path) = &self.suppressions_file {
             written.add(write_file(path, suppressions.as_bytes()).map(|()| Some(path.clone())));
         }

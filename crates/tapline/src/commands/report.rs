@@ -1,13 +1,13 @@
 //! `tapline report`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use tapline_binary::Library;
 use tapline_core::{Gap, GapKind};
 use tapline_report::model::Report;
-use tapline_report::{Output, map_paths, merge};
+use tapline_report::{Output, Part, map_paths, merge};
 
 use super::reports::{judge_coverage, show_summary};
 use crate::args::ReportOptions;
@@ -15,21 +15,39 @@ use crate::exit;
 use crate::terminal::with_progress;
 
 pub fn execute(options: ReportOptions) -> Result<i32> {
-    let reports = options.output.reports()?;
+    let mut reports = options.output.reports()?;
     let mut results = load_all(&options.files)?;
+    let are_snapshots = results.iter().flat_map(|result| &result.runs).all(|run| run.snapshot.is_some());
     let library = Library::new(options.symbols.search());
     with_progress("resolving symbols", || results.iter_mut().for_each(|result| resolve(result, &library)));
     map_paths(&mut results, &options.paths.mappings()?);
     let report = with_progress("merging", || merge(results));
     let fail_under = options.threshold.fail_under;
-    if fail_under.is_some() && report.coverage.is_none() {
+    if options.typed.fail_under && report.coverage.is_none() {
         bail!("--fail-under needs coverage, and these results hold none; make some with `tapline cover`");
     }
 
-    let written = reports.write(&Output::open(&reports.folder, &reports.exports)?, &report);
+    if !options.typed.export {
+        reports.exports.retain(|export| match export.format.needs() {
+            Some(Part::Leaks) => report.leaks.is_some(),
+            Some(Part::Coverage) => report.coverage.is_some(),
+            None => true,
+        });
+    }
+
+    let output = Output::open(&reports.folder, &reports.exports)?;
+    let keeps_result = are_snapshots && would_replace_their_result(&options.files, &reports.folder);
+    let written = reports.write(&output, &report, !keeps_result);
     show_summary(&report);
     let verdict = judge_coverage(&report, fail_under);
     Ok(if written.tell() { verdict } else { exit::OWN_FAILURE })
+}
+
+/// Looking at a run's snapshots must not cost it its final result.
+fn would_replace_their_result(snapshots: &[PathBuf], folder: &Path) -> bool {
+    let folder_of = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
+    let home = folder_of(&folder.join("result.json"));
+    home.is_some() && snapshots.iter().any(|path| folder_of(path) == home)
 }
 
 /// Names the frames that were recorded without symbols, and withdraws the gaps which that closes.

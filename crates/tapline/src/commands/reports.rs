@@ -24,10 +24,12 @@ pub struct Written {
 }
 
 impl Reports {
-    pub fn write(&self, output: &Output, report: &Report) -> Written {
+    pub fn write(&self, output: &Output, report: &Report, with_result: bool) -> Written {
         let write = || {
             let mut written = Written::default();
-            written.add(output.save_result(report).map(Some));
+            if with_result {
+                written.add(output.save_result(report).map(Some));
+            }
             self.exports.iter().for_each(|export| written.add(output.export(export, report, &self.options)));
             written
         };

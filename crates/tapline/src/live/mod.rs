@@ -4,6 +4,7 @@
 
 mod growth;
 mod picker;
+mod screen;
 mod stack_page;
 mod telling;
 mod watch;
@@ -12,21 +13,16 @@ mod widgets;
 mod worker;
 
 use std::io::{self, IsTerminal};
-use std::time::Duration;
 
 use anyhow::{Result, bail};
-use crossterm::event::{self, Event, KeyEvent, KeyEventKind};
 use picker::Picker;
-use ratatui::DefaultTerminal;
+use screen::Screen;
 use tapline_core::Pid;
 use worker::Worker;
 
 use crate::args::LiveOptions;
 use crate::commands::Job;
 use crate::exit;
-
-/// How long a page waits for a key before it looks for other news.
-const KEY_WAIT: Duration = Duration::from_millis(100);
 
 pub fn execute(options: LiveOptions) -> Result<i32> {
     // The picker fills in the process. Everything else is checked before the screen is taken over.
@@ -50,7 +46,7 @@ fn show(mut screen: Screen, mut job: Job, pid: Option<Pid>) -> Result<Option<Wor
         if pid.is_none() && !picker.get_or_insert_with(|| Picker::new(&job)).choose(&mut screen, &mut job)? {
             return Ok(None);
         }
-        screen.0.draw(|frame| widgets::waiting(frame, "Attaching..."))?;
+        screen.draw(|frame| widgets::waiting(frame, "Attaching..."))?;
         match (Worker::start(job.clone()), &mut picker) {
             (Ok(worker), _) => {
                 // Without a terminal there is nobody to watch, but the result is still worth writing.
@@ -61,29 +57,5 @@ fn show(mut screen: Screen, mut job: Job, pid: Option<Pid>) -> Result<Option<Wor
             (Err(error), Some(picker)) => picker.problem = Some(error.to_string()),
             (Err(error), None) => return Err(error),
         }
-    }
-}
-
-/// The whole terminal, until it is dropped.
-struct Screen(DefaultTerminal);
-
-impl Screen {
-    fn open() -> io::Result<Screen> {
-        ratatui::try_init().map(Screen)
-    }
-
-    /// Waits a moment for a key.
-    fn key(&self) -> io::Result<Option<KeyEvent>> {
-        Ok(match event::poll(KEY_WAIT)?.then(event::read).transpose()? {
-            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => Some(key),
-            _ => None,
-        })
-    }
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        let _ = ratatui::try_restore();
-        crate::terminal::undivert();
     }
 }

@@ -56,7 +56,7 @@ impl Picker {
                 self.list()?;
                 listed = Some(Instant::now());
             }
-            screen.0.draw(|frame| self.draw(frame))?;
+            screen.draw(|frame| self.draw(frame))?;
             let Some(key) = screen.key()? else { continue };
             self.problem = None;
             match (key.code, self.shown.get(self.cursor.at)) {

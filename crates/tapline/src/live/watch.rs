@@ -39,7 +39,7 @@ pub fn show(screen: &mut Screen, worker: &Worker) -> io::Result<()> {
     while !worker.is_over() {
         worker.samples.try_iter().for_each(|sample| watch.record(sample));
         watch.note = worker.notes.try_iter().last().unwrap_or(watch.note);
-        screen.0.draw(|frame| watch_page::draw(frame, &mut watch))?;
+        screen.draw(|frame| watch_page::draw(frame, &mut watch))?;
         let Some(key) = screen.key()? else { continue };
         match key.code {
             _ if widgets::is_interrupt(key) => break,

@@ -112,6 +112,34 @@ per_toolchain!(a_process_is_picked_watched_and_left, [Gcc, Pdb64], |toolchain| {
 });
 
 #[test]
+fn a_terminal_that_hangs_up_still_leaves_a_result() {
+    let mut target = puppet(Gcc).alone().arg("serve").spawn();
+    let live = System::Linux.tapline("live").option("--pid", target.announced_pid());
+    let mut terminal = Terminal::open(System::Linux, live);
+    terminal.wait_for("Allocated by");
+    order(&mut target, "leak");
+    terminal.tmux("kill-session").run().exits(0);
+    let result = terminal.server.dir.join("tapline-report/result.json");
+    target.wait_until("the result", || result.exists());
+    assert_eq!(Results::read(result).bytes(Lost), 77);
+    target.finish().exits(0);
+}
+
+#[test]
+fn progress_leaves_the_rest_of_the_line_alone() {
+    let cover = puppet(Gcc).tapline("cover").run().exits(0);
+    // Reading from a pipe takes as long as the test likes.
+    let pipe = cover.dir.join("pipe");
+    System::Linux.command("mkfifo").arg(&pipe).run().exits(0);
+    let script = System::Linux.command("sh").args(["-c", r#"printf unfinished; "$0" report "$1""#]);
+    let mut terminal = Terminal::open(System::Linux, script.arg(System::Linux.tapline_path()).arg(&pipe));
+    terminal.wait_for("unfinishedtapline: reading results...");
+    std::fs::write(&pipe, cover.dir.read("tapline-report/result.json")).unwrap();
+    let screen = terminal.wait_for("exit code 0");
+    assert_eq!(screen.lines().next().map(str::trim_end), Some("unfinished"), "{screen}");
+}
+
+#[test]
 fn the_view_ends_with_its_process_and_follows_no_color() {
     let mut target = puppet(Gcc).alone().arg("serve").spawn();
     let live = System::Linux.tapline("live").option("--pid", target.announced_pid());

@@ -28,6 +28,10 @@ fn the_file_supplies_what_the_command_line_leaves_out() {
     run("check --fail-on lost -o typed --export html").exits(23);
     assert!(scratch.join("typed/index.html").exists() && !scratch.join("typed/lcov.info").exists());
     System::HOST.tapline("report typed").dir(&scratch).run().exits(24);
+    // The file's threshold and its lcov export are for results that hold coverage.
+    run("leaks -o leaks").exits(0);
+    System::HOST.tapline("report leaks").dir(&scratch).run().exits(0).says("report.txt");
+    System::HOST.tapline("report leaks --fail-under 1").dir(&scratch).run().exits(125).says("needs coverage");
 }
 
 #[test]

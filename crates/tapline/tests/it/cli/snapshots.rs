@@ -28,7 +28,10 @@ per_toolchain!(snapshots_show_what_grows, [Gcc, Pdb64], |toolchain| {
     assert!(diff.stdout.contains("stead") && !diff.stdout.contains(&place("hoard")), "{diff}");
 
     target.send("exit:6");
-    let result = tapline.finish().exits(6).result();
+    let run = tapline.finish().exits(6);
+    system.tapline("report tapline-report/snapshot-1.json").dir(&run.dir).run().exits(0);
+    let result = run.result();
+    assert_eq!(result.json["runs"][0]["exit_code"], 6, "the final result is kept");
     assert_eq!(result.json["history"]["moments"].as_array().map(Vec::len), Some(4));
 });
 

@@ -1,7 +1,11 @@
-//! Takes each event from the tracer to the engines, and lets go of processes cleanly.
+//! Takes each event from the tracer to the engines.
+
+mod interventions;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use tapline_core::{Gap, GapKind, Pid};
@@ -11,9 +15,6 @@ use tapline_report::paths::file_name;
 use super::engines::Engines;
 use super::{Settings, guard};
 use crate::terminal::with_progress;
-
-/// A busy target always has another event, so catching up with it needs a bound.
-const CATCH_UP: Duration = Duration::from_millis(20);
 
 pub struct Session {
     tracer: Box<dyn Tracer>,
@@ -74,7 +75,7 @@ impl Session {
     /// Lets the targets run until something happens, and deals with it. Returns whether it was about a process.
     pub fn step(&mut self, deadline: Option<Instant>) -> Result<bool> {
         match self.tracer.wait(deadline)? {
-            Event::Trap(trap) => self.attempt(trap.pid, |session| session.trap(trap)),
+            Event::Trap(trap) => self.trap(trap),
             Event::Fault { pid, address } => self.engines.fault(pid, address),
             Event::Started { pid, origin } => {
                 let is_wanted = self.follows_children || pid == self.root() || self.observed.contains_key(&pid);
@@ -133,7 +134,16 @@ impl Session {
         }
     }
 
-    fn trap(&mut self, trap: Trap) -> tapline_process::Result<()> {
+    fn trap(&mut self, trap: Trap) {
+        if let Err(error) = guard::on_process(|| self.answer(trap)) {
+            // Left unclaimed, a probe would reach the program as a crash. The thread waits there until it is restored.
+            let resume = |session: &mut Session| session.engines.resume_at(trap.pid, trap.address);
+            let _ = guard::on_process(|| resume(self).map_or(Ok(()), |address| self.tracer.claim(address)));
+            self.give_up(trap.pid, error);
+        }
+    }
+
+    fn answer(&mut self, trap: Trap) -> tapline_process::Result<()> {
         let Some(process) = self.tracer.process(trap.pid) else { return Ok(()) };
         match self.engines.trap(process, trap)? {
             Some(resume_at) => self.tracer.claim(resume_at),
@@ -180,9 +190,13 @@ impl Session {
     /// If `work` fails, that process is let go as it was found, and the others are still watched.
     fn attempt(&mut self, pid: Pid, work: impl FnOnce(&mut Session) -> tapline_process::Result<()>) {
         if let Err(error) = guard::on_process(|| work(self)) {
-            self.record_failure(pid, format!("tapline had to let go of it: {error}"), pid == self.root());
-            self.release(pid);
+            self.give_up(pid, error);
         }
+    }
+
+    fn give_up(&mut self, pid: Pid, error: anyhow::Error) {
+        self.record_failure(pid, format!("tapline had to let go of it: {error}"), pid == self.root());
+        self.release(pid);
     }
 
     fn record_failure(&mut self, pid: Pid, problem: String, fails_the_run: bool) {
@@ -193,92 +207,7 @@ impl Session {
         self.engines.add_gap(gap);
     }
 
-    /// Pauses a process, and handles whatever it did just before, so that the engines' picture of it is current.
-    fn settle(&mut self, pid: Pid) -> Result<()> {
-        while self.observed.contains_key(&pid) {
-            guard::on_process(|| self.tracer.process(pid).map_or(Ok(()), |process| process.pause()))?;
-            if !self.tracer.has_events(pid) || self.state.is_finished {
-                break;
-            }
-            self.step(Some(Instant::now()))?;
-        }
-        Ok(())
-    }
-
-    /// Gets every thread running again, before work that keeps tapline from answering them.
-    pub fn catch_up(&mut self) -> Result<()> {
-        let start = Instant::now();
-        while !self.state.is_finished && self.step(Some(start))? && start.elapsed() < CATCH_UP {}
-        Ok(())
-    }
-
-    /// Scans one process at a time, so that none waits for another's scan.
-    pub fn scan_all(&mut self) -> Result<()> {
-        for pid in self.pids() {
-            if self.engines.tracks_leaks() {
-                self.settle(pid)?;
-                self.scan(pid);
-                self.catch_up()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn scan(&mut self, pid: Pid) {
-        if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
-            self.with(pid, Engines::scan);
-        }
-    }
-
-    pub fn sample_all(&mut self) {
-        for pid in self.pids() {
-            if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
-                self.with(pid, Engines::sample);
-            }
-        }
-    }
-
-    /// Scans and releases every process, those that appear meanwhile included.
-    pub fn detach(&mut self) -> Result<()> {
-        self.follows_children = false;
-        while let Some(&pid) = self.observed.keys().next() {
-            self.settle(pid)?;
-            self.scan(pid);
-            self.release(pid);
-        }
-        while !self.state.is_finished && self.step(Some(Instant::now()))? {}
-        Ok(())
-    }
-
-    /// Restores a process's code and lets it go. Each part is tried, whatever happened to the one before.
-    fn release(&mut self, pid: Pid) {
-        let settled = guard::catch(|| self.settle(pid));
-        if !self.observed.contains_key(&pid) {
-            return;
-        }
-        let removed = self.tracer.process(pid).map_or(Ok(()), |process| self.engines.remove(process));
-        let released = guard::on_process(|| self.tracer.release(pid, &|address| self.engines.resume_at(pid, address)));
-        if let Err(error) = settled.and(removed).and(released) {
-            self.record_failure(pid, format!("its code may not have been fully restored: {error}"), true);
-        }
-        self.dismiss(pid);
-    }
-
-    /// Releases every process without a scan.
-    pub fn abandon(&mut self) {
-        self.follows_children = false;
-        while let Some(&pid) = self.observed.keys().next() {
-            self.release(pid);
-        }
-    }
-
     pub fn collect_gaps(&mut self) {
         self.tracer.take_gaps().into_iter().for_each(|gap| self.engines.add_gap(gap));
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.abandon();
     }
 }

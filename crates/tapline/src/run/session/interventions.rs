@@ -1,0 +1,100 @@
+//! What tapline does to processes of its own accord: scanning them, and letting them go.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tapline_core::Pid;
+
+use super::Session;
+use crate::run::engines::Engines;
+use crate::run::guard;
+
+/// A busy target always has another event, so catching up with it needs a bound.
+const CATCH_UP: Duration = Duration::from_millis(20);
+
+impl Session {
+    /// Pauses a process, and handles whatever it did just before, so that the engines' picture of it is current.
+    fn settle(&mut self, pid: Pid) -> Result<()> {
+        while self.observed.contains_key(&pid) {
+            guard::on_process(|| self.tracer.process(pid).map_or(Ok(()), |process| process.pause()))?;
+            if !self.tracer.has_events(pid) || self.state.is_finished {
+                break;
+            }
+            self.step(Some(Instant::now()))?;
+        }
+        Ok(())
+    }
+
+    /// Gets every thread running again, before work that keeps tapline from answering them.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let start = Instant::now();
+        while !self.state.is_finished && self.step(Some(start))? && start.elapsed() < CATCH_UP {}
+        Ok(())
+    }
+
+    /// Scans one process at a time, so that none waits for another's scan.
+    pub fn scan_all(&mut self) -> Result<()> {
+        for pid in self.pids() {
+            if self.engines.tracks_leaks() {
+                self.settle(pid)?;
+                self.scan(pid);
+                self.catch_up()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn scan(&mut self, pid: Pid) {
+        if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+            self.with(pid, Engines::scan);
+        }
+    }
+
+    pub fn sample_all(&mut self) {
+        for pid in self.pids() {
+            if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+                self.with(pid, Engines::sample);
+            }
+        }
+    }
+
+    /// Scans and releases every process, those that appear meanwhile included.
+    pub fn detach(&mut self) -> Result<()> {
+        self.follows_children = false;
+        while let Some(&pid) = self.observed.keys().next() {
+            self.settle(pid)?;
+            self.scan(pid);
+            self.release(pid);
+        }
+        while !self.state.is_finished && self.step(Some(Instant::now()))? {}
+        Ok(())
+    }
+
+    /// Restores a process's code and lets it go. Each part is tried, whatever happened to the one before.
+    pub(super) fn release(&mut self, pid: Pid) {
+        let settled = guard::catch(|| self.settle(pid));
+        if !self.observed.contains_key(&pid) {
+            return;
+        }
+        let removed = self.tracer.process(pid).map_or(Ok(()), |process| self.engines.remove(process));
+        let released = guard::on_process(|| self.tracer.release(pid, &|address| self.engines.resume_at(pid, address)));
+        if let Err(error) = settled.and(removed).and(released) {
+            self.record_failure(pid, format!("its code may not have been fully restored: {error}"), true);
+        }
+        self.dismiss(pid);
+    }
+
+    /// Releases every process without a scan.
+    pub fn abandon(&mut self) {
+        self.follows_children = false;
+        while let Some(&pid) = self.observed.keys().next() {
+            self.release(pid);
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
