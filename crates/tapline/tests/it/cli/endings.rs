@@ -63,7 +63,8 @@ fn an_interruption_detaches_from_an_attached_process() {
     target.finish().exits(0);
 }
 
-per_toolchain!(a_launched_program_outlives_the_duration, [Gcc, Pdb64], |toolchain| {
+// Each has an allocator from its first instruction, however soon the time is up.
+per_toolchain!(a_launched_program_outlives_the_duration, [Static, Pdb64], |toolchain| {
     let mut run = puppet(toolchain).tapline("check --duration 200ms").arg("serve").spawn();
     run.wait_for("the program runs on");
     order(&mut run, "leak");
