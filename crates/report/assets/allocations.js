@@ -22,7 +22,7 @@ function allocationsView() {
         title: "Place",
         width: "minmax(12rem, 1fr)",
         key: (site) => site.order,
-        cell: (site) => clipped("span", site.place),
+        cell: (site) => clippedPath("span", site.place),
       },
       {
         title: "Allocator",

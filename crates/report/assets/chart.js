@@ -12,7 +12,7 @@ class Chart {
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
-  /** A line is `{name, bytes, colour, strong, onClick}`. It breaks where its bytes are null. */
+  /** A line is `{name, bytes, colour, strong, onClick}`. It is dotted where its bytes are null, which means unknown. */
   show(lines) {
     this.lines = lines;
     this.draw();
@@ -45,6 +45,10 @@ class Chart {
   drawLine({ name, bytes, colour, strong, onClick }, x, y) {
     const step = (position, at) => `${isPresent(bytes[at - 1]) ? "L" : "M"}${x(position)},${y(bytes[at])}`;
     const path = this.positions.map((position, at) => (bytes[at] === null ? "" : step(position, at))).join("");
+    const known = this.positions.flatMap((position, at) =>
+      bytes[at] === null ? [] : `${x(position)},${y(bytes[at])}`,
+    );
+    const bridge = known.length < bytes.length && svg("polyline", { points: known.join(" ") });
     const dot = (position, at) => {
       const tip = svg("title", `${name}: ${counted(bytes[at], "byte")} at ${this.label(position)}`);
       return (
@@ -52,7 +56,13 @@ class Chart {
       );
     };
     const group = `g.series.colour-${colour}.${strong ? "strong" : ""}`;
-    return svg(group, { onclick: onClick }, svg("path", { d: path }, svg("title", name)), this.positions.map(dot));
+    return svg(
+      group,
+      { onclick: onClick },
+      bridge,
+      svg("path", { d: path }, svg("title", name)),
+      this.positions.map(dot),
+    );
   }
 }
 

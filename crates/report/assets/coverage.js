@@ -22,7 +22,7 @@ function coverageView() {
     return [
       el("span.twisty", { style: `margin-left: ${node.depth * 1.1}rem` }, twisty),
       node.type === "function" && el("span.outcome", ranLabel(node.hit)),
-      clipped(`span.${node.type}`, node.type === "folder" ? `${node.name}/` : node.name),
+      node.type === "folder" ? clippedPath("span.folder", `${node.name}/`) : clipped(`span.${node.type}`, node.name),
       node.line && el("span.quiet", `line ${node.line}`),
       node.approximate &&
         el("span.badge", { title: "Optimized code, whose lines map only roughly to instructions" }, "approximate"),
@@ -74,7 +74,7 @@ function coverageView() {
     el("span", files + unmeasured),
     el("span", "→ shows functions · ← closes · Enter opens the source"),
   );
-  const toolbar = el(".toolbar", table.searchBox("Search files and functions"));
+  const toolbar = el(".toolbar", table.searchBox("Search files, functions"));
   return { element: el(".view", toolbar, table.element, status), focus: () => table.focus() };
 }
 

@@ -62,7 +62,7 @@ function coverageChangeView() {
     );
   };
   const nameCell = (change) => [
-    clipped("span.file", name(change)),
+    clippedPath("span.file", name(change)),
     change.edited &&
       el("span.badge.possible", { title: "Its text changed, so only its totals are compared" }, "edited"),
   ];

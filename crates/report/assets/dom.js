@@ -70,3 +70,8 @@ function checkbox(label, checked, onChange) {
 function clipped(selector, text) {
   return el(`${selector}.clipped`, { title: text }, text);
 }
+
+/** As `clipped`, but cut at its start, since the end of a path says most. */
+function clippedPath(selector, path) {
+  return el(`${selector}.clipped`, { title: path, dir: "rtl" }, el("span", { dir: "ltr" }, path));
+}

@@ -34,7 +34,11 @@ function leaksView() {
         blocks: sum(filters.sites, (site) => site.blocks),
       };
       const scope = `${grouped(filters.sites.length)} of ${counted(sites.length, "stack")}: ${amount(shown)}`;
-      replaceContent(status, el("span.clipped", [scope, ...omissions()].join(" · ")), el("span", "↑ ↓ choose a stack · Enter opens its source"));
+      replaceContent(
+        status,
+        el("span.clipped", [scope, ...omissions()].join(" · ")),
+        el("span", "↑ ↓ choose a stack · Enter opens its source"),
+      );
     },
     /** `#leaks/3` leads to the fourth site. */
     show(index) {

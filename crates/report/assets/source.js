@@ -53,7 +53,7 @@ function sourceView(file) {
   const measures = ["lines", "functions", "branches"].filter((measure) => totals?.[measure].total);
   const toolbar = el(
     ".toolbar",
-    clipped("h2.name", name),
+    clippedPath("h2.name", name),
     measures.map((measure) =>
       el("span.measure", { title: fraction(totals[measure]) }, el("b", percent(totals[measure])), ` ${measure}`),
     ),

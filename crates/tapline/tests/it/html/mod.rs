@@ -1,1 +1,6 @@
-//! The HTML report, in a browser.
+//! The HTML report, in a browser. The page is the same from both systems, so it is tested on one.
+#![cfg(unix)]
+
+mod browser;
+mod large;
+mod pages;

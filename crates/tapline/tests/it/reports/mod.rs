@@ -1,1 +1,9 @@
-//! Merges, diffs and exports.
+//! Results and exports of real runs, read back by other people's tools.
+
+mod merging;
+#[cfg(unix)]
+mod readers;
+#[cfg(unix)]
+pub mod shop;
+#[cfg(unix)]
+mod storage;
