@@ -53,6 +53,13 @@ impl Binary {
         self.module.image.pointer_at(rva)
     }
 
+    /// Whether an ELF file leaves one of `names` for the loader to find.
+    pub fn imports_any(&self, names: &[&str]) -> bool {
+        use object::{Object, ObjectSymbol};
+        let mut symbols = self.module.image.file.iter().flat_map(|file| file.dynamic_symbols());
+        symbols.any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(|name| names.contains(&name)))
+    }
+
     pub fn code_ranges(&self) -> &[Range<Rva>] {
         &self.module.image.layout.code
     }

@@ -4,6 +4,7 @@
 mod agent;
 mod allocators;
 mod calls;
+mod choice;
 mod engine;
 mod findings;
 mod hook;

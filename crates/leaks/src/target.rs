@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use tapline_binary::{Format, UnwindRow};
+use tapline_binary::UnwindRow;
 use tapline_core::{Address, Detour, Gap, GapKind};
 use tapline_process::{Error, Origin, Process, Result};
-use tapline_report::model::Family;
 
 use crate::agent::{Agent, Image, ModuleTable};
-use crate::allocators::{Candidate, Role, Unwinder};
+use crate::allocators::{Role, Unwinder};
 use crate::calls::open_calls;
 use crate::hook::{Abi, Hooks, Installed};
 use crate::module::LoadedModule;
-use crate::{Settings, StackWalk};
+use crate::{Settings, StackWalk, choice};
 
 /// Whether a call is nested in another shows only this far up the stack.
 const MIN_WALK: u32 = 24;
@@ -115,86 +114,23 @@ impl Target {
         }
 
         let unwinder = modules.iter().find_map(|module| module.unwinder()).or(self.unwinder);
+        if self.unwinder.is_none() && unwinder == Some(Unwinder::Other) && tracking.abi == Abi::SystemV {
+            // The program was hooked before its libraries were known.
+            let refused = choice::withdraw_throwing(process, &mut tracking.hooks)?;
+            self.saw_everything &= refused.is_empty();
+            gaps.extend(refused);
+        }
         self.unwinder = self.unwinder.or(unwinder);
+
         let mut prepared = Vec::new();
         for module in modules {
-            let (abi, watches_frees) = (tracking.abi, settings.families.contains(&Family::Virtual));
-            let mut refuse = |name: &str, why: &str| {
-                self.saw_everything = false;
-                gaps.push(Gap::new(
-                    GapKind::RefusedHook,
-                    format!("{name} in {}", module.path.display()),
-                    format!("it is not hooked, since {why}"),
-                ));
-            };
-            let mut wanted = Vec::new();
-            for candidate in &module.survey.candidates {
-                match (objection(candidate, module, unwinder), &candidate.plan) {
-                    (Some(Objection::Harmless), _) => {}
-                    (Some(Objection::Blinding(why)), _) => refuse(candidate.name(), &why),
-                    (None, Ok(plan)) => {
-                        let is_public = candidate.is_exported && !module.is_program;
-                        wanted.push((
-                            candidate,
-                            *plan,
-                            abi.behaviour(&candidate.signature, &tracking.agent.entries, is_public, watches_frees),
-                        ));
-                    }
-                    (None, Err(_)) => {}
-                }
-            }
-            let outcomes = tracking.hooks.prepare(process, &tracking.agent, module, &wanted)?;
-            let refused = wanted.iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_err());
-            let blind: Vec<_> = refused
-                .map(|((candidate, ..), _)| &candidate.signature)
-                .filter(|signature| signature.role.ends_blocks())
-                .map(|signature| signature.family)
-                .collect();
-            for ((candidate, ..), outcome) in wanted.iter().zip(outcomes) {
-                match outcome {
-                    Ok(_) if candidate.signature.role.makes_blocks() && blind.contains(&candidate.signature.family) => {
-                        refuse(candidate.name(), "its blocks could not be seen to be freed");
-                    }
-                    Ok(hook) => prepared.push(hook),
-                    Err(why) => refuse(candidate.name(), &why),
-                }
-            }
-            if module.survey.hides_com_allocator {
-                let gap = Gap::new(
-                    GapKind::RefusedHook,
-                    module.path.display(),
-                    "its IMalloc methods were not found, so their blocks count as heap",
-                );
-                gaps.push(gap.with_remedy("add its PDB with --symbol-path"));
-            }
+            let refused = choice::prepare(process, tracking, module, unwinder, settings, &mut prepared)?;
+            self.saw_everything &= refused.is_empty();
+            gaps.extend(refused.into_iter().chain(choice::com_gap(module)));
         }
         tracking.hooks.apply(process, &prepared, is_attaching)?;
         Ok(prepared.into_iter().map(|hook| hook.detour).collect())
     }
-}
-
-enum Objection {
-    /// Its calls are seen further in, or do not matter.
-    Harmless,
-    Blinding(String),
-}
-
-/// Why a function is left alone.
-fn objection(candidate: &Candidate, module: &LoadedModule, unwinder: Option<Unwinder>) -> Option<Objection> {
-    let (signature, survey) = (&candidate.signature, &module.survey);
-    let is_thin = signature.label.starts_with("operator") && !survey.runtime.has_own_allocator();
-    // An exception must get past the agent's frame. A pool in a program without an unwinder throws none.
-    let stops_exceptions = signature.throws
-        && signature.role.needs_result()
-        && module.binary.format() == Format::Elf
-        && module.unwinder().or(unwinder).map_or(!signature.is_custom(), |unwinder| unwinder != Unwinder::Libgcc);
-    let why = match (&candidate.plan, survey.missing_release(signature.family)) {
-        (Err(why), _) => why.clone(),
-        (_, Some(release)) if signature.role.makes_blocks() => format!("{} cannot be", release.name()),
-        _ if stops_exceptions => "only libgcc's unwinder can take an exception through a hook".to_owned(),
-        _ => return None,
-    };
-    Some(if is_thin || signature.family.is_none() { Objection::Harmless } else { Objection::Blinding(why) })
 }
 
 impl Tracking {

@@ -10,6 +10,7 @@ use super::known::JEMALLOC_MARK;
 const LIBGCC_MARK: &str = "_Unwind_Find_FDE";
 const UNWINDER_MARK: &str = "_Unwind_RaiseException";
 const OTHER_UNWINDER_MARKS: [&str; 3] = ["unw_init_local", "__unw_init_local", "_ULx86_64_init_local"];
+const THROWING_IMPORTS: [&str; 3] = ["_Unwind_Resume", "__cxa_throw", "_ZSt17__throw_bad_allocv"];
 const SYSTEM_ALLOCATOR: &str = "NtAllocateVirtualMemory";
 const MARKS: [&str; 8] = [
     SYSTEM_ALLOCATOR,
@@ -37,6 +38,8 @@ pub enum Unwinder {
 #[derive(Debug, Default)]
 pub struct Runtime {
     pub unwinder: Option<Unwinder>,
+    /// It is stripped, and may throw through an unwinder of its own that cannot be found.
+    pub may_hide_unwinder: bool,
     /// glibc's loader has private stand-ins for `malloc` and `mmap`.
     pub is_glibc_loader: bool,
     /// Where the agent gets its own memory on Windows.
@@ -73,6 +76,7 @@ impl Runtime {
         let is_libgcc = has(LIBGCC_MARK) && !OTHER_UNWINDER_MARKS.into_iter().any(has);
         let mut runtime = Runtime {
             unwinder: has(UNWINDER_MARK).then_some(if is_libgcc { Unwinder::Libgcc } else { Unwinder::Other }),
+            may_hide_unwinder: !binary.has_symbol_table() && !binary.imports_any(&THROWING_IMPORTS),
             is_glibc_loader: find("_rtld_global").is_some_and(|symbol| symbol.is_exported),
             system_allocator: find(SYSTEM_ALLOCATOR).filter(|_| file == "ntdll.dll").map(|symbol| symbol.rva),
             has_glibc_malloc: has("main_arena") || has("gnu_get_libc_version"),

@@ -87,16 +87,6 @@ impl Survey {
         Survey { candidates: candidates.collect(), runtime, hides_com_allocator }
     }
 
-    /// A refused function that frees blocks of `family`: without it, they would all look leaked.
-    pub fn missing_release(&self, family: Option<Family>) -> Option<&Candidate> {
-        self.candidates.iter().find(|candidate| {
-            let signature = &candidate.signature;
-            // An operator delete ends in free, unless it is an allocator's own.
-            let is_thin = signature.label.starts_with("operator") && !self.runtime.has_own_allocator();
-            candidate.plan.is_err() && signature.family == family && signature.role.ends_blocks() && !is_thin
-        })
-    }
-
     /// Whether the code at `rva` belongs to jemalloc, tcmalloc or mimalloc.
     pub fn is_allocator_code(&self, binary: &Binary, rva: Rva) -> bool {
         let is_private = |function: Range<Rva>| {

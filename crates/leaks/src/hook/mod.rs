@@ -6,6 +6,6 @@ mod plan;
 mod stub;
 
 pub use abi::Abi;
-pub use install::{Hooks, Installed};
+pub use install::{Hooks, Installed, Prepared};
 pub use plan::{Code, Plan};
 pub use stub::{STUB_SIZE, trampoline};
