@@ -63,7 +63,7 @@ impl Trace {
         Some(Trace { family, label, symbol, heap, callers, is_truncated: stack.ending == ending::TRUNCATED })
     }
 
-    /// Whether jemalloc, tcmalloc or mimalloc made the call, as they do from constructors and threads of their own.
+    /// Whether an allocator made the call for its own needs.
     pub fn passes_allocator(&self) -> bool {
         self.callers.iter().any(|caller| match caller {
             Caller::In(module, offset) => module.survey.is_allocator_code(&module.binary, *offset - 1),

@@ -87,13 +87,18 @@ impl Survey {
         Survey { candidates: candidates.collect(), runtime, hides_com_allocator }
     }
 
-    /// Whether the code at `rva` belongs to jemalloc, tcmalloc or mimalloc.
+    /// Whether the code at `rva` is an allocator's although no hook's frame may be above it: a `free`, which sets up a
+    /// new thread's arena, or a part of jemalloc, tcmalloc or mimalloc, which have constructors and threads.
     pub fn is_allocator_code(&self, binary: &Binary, rva: Rva) -> bool {
-        let is_private = |function: Range<Rva>| {
-            binary.callee_name(function.start).is_some_and(|name| self.runtime.is_allocator_symbol(name))
+        let is_allocators = |function: Range<Rva>| {
+            let is_free = |found: &Candidate| found.signature.role == Role::Free && !found.signature.is_custom();
+            let is_private =
+                || binary.callee_name(function.start).is_some_and(|name| self.runtime.is_allocator_symbol(name));
+            self.candidates.iter().any(|found| found.entry == function.start && is_free(found))
+                || (self.runtime.has_own_allocator() && is_private())
         };
         self.runtime.is_allocator_library
-            || (self.runtime.has_own_allocator() && binary.function_range(rva).is_some_and(is_private))
+            || (!self.candidates.is_empty() && binary.function_range(rva).is_some_and(is_allocators))
     }
 }
 

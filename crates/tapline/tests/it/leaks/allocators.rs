@@ -73,6 +73,13 @@ mod linux {
     });
 
     #[test]
+    fn what_an_allocator_keeps_for_itself_is_shown_only_if_asked_for() {
+        let program = compile(Gcc, "other_allocators.cpp", &format!("-O2 {TCMALLOC} -l:libtcmalloc_minimal.a"));
+        let lost = |options| program.tapline(options).run().result().bytes(Lost);
+        assert_eq!(lost("leaks --no-default-suppressions") - lost("leaks"), 8);
+    }
+
+    #[test]
     fn static_mimalloc() {
         let mimalloc = testkit::package_dir("libmimalloc-sys").join("mimalloc");
         let build = Gcc.build("leaks/other_allocators.cpp").source(mimalloc.join("src/static.c"));

@@ -68,11 +68,3 @@ per_toolchain!(generated_suppressions_silence_the_run, [Gcc, Dwarf64], |toolchai
         valgrind.arg(&program).dir(&first.dir).run().exits(0);
     }
 });
-
-#[cfg(unix)]
-#[test]
-fn what_the_runtime_keeps_fails_no_run_unless_asked() {
-    let program = compile(Gcc, "thread_stacks.c", "-O0");
-    assert_eq!(program.tapline("leaks").run().result().bytes(Lost), 111);
-    assert!(program.tapline("leaks --no-default-suppressions").run().result().bytes(Lost) > 111);
-}
