@@ -15,14 +15,13 @@ pub fn write(page: &mut Page, frames: &[Arc<Frame>]) {
     // A stack that is all the system's has nothing better to show.
     let folds = page.form == Form::Summary && own.is_some();
     let mut at = 0;
-    let mut rows = 0;
-    for group in frames.chunk_by(|a, b| folds && a.system && b.system) {
+    for (row, group) in frames.chunk_by(|a, b| folds && a.system && b.system).enumerate() {
         let is_past_own = own.is_none_or(|own| at > own);
         if folds && group[0].system && at + group.len() == frames.len() {
             // What started the program or the thread is the same in every stack.
             break;
         }
-        if rows >= page.limit(SUMMARY_ROWS) && is_past_own {
+        if row >= page.limit(SUMMARY_ROWS) && is_past_own {
             page.line(Tone::Quiet, format!("    ... {}", counted((frames.len() - at) as u64, "more frame")));
             break;
         }
@@ -36,7 +35,6 @@ pub fn write(page: &mut Page, frames: &[Arc<Frame>]) {
             [] => {}
         }
         at += group.len();
-        rows += 1;
     }
     if frames.is_empty() {
         page.line(Tone::Quiet, "    (no stack)");
