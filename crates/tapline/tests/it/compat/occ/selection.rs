@@ -59,9 +59,8 @@ per_toolchain!(a_diff_keeps_the_lines_that_it_adds, [Gcc, Pdb64], |toolchain| {
 per_toolchain!(the_first_substitution_applies_before_the_patterns, [Gcc, Pdb64], |toolchain| {
     let (system, dir) = (toolchain.system(), Scratch::new());
     dir.copy(source("compat/src/tests.c"), "moved here/tests.c");
-    let built_in = Cobertura::of(&occ(&tests(toolchain), "--sources tests.c").run()).0;
-    let root = between(&built_in, "<source>", "<").trim_end_matches(['/', '\\']);
-    let built_in = format!("{root}/{}", between(&built_in, "filename=\"", "tests.c")).to_uppercase();
+    // As the compiler recorded it, which has no drive when it ran on Linux.
+    let built_in = System::HOST.path(source("compat/src")).to_uppercase();
 
     let mut tool = occ(&tests(toolchain), "").option("--sources", "./moved here/tests").dir(&dir);
     for folder in ["moved here", "elsewhere"] {
