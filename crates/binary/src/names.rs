@@ -7,8 +7,8 @@ use msvc_demangler::DemangleFlags;
 
 /// A short mangled name can stand for an enormous one.
 const LONGEST: usize = 16 << 10;
-/// `msvc_demangler` recurses without a limit. MSVC itself hashes names that are longer.
-const LONGEST_MSVC: usize = 4096;
+/// `msvc_demangler` recurses without a limit, and this much fits the stack of any thread.
+const LONGEST_MSVC: usize = 768;
 
 /// The qualified name without parameters or return type: `ns::Pool::take`.
 pub fn short_name(linker_name: &str) -> String {
@@ -140,6 +140,14 @@ mod tests {
             ("_Zbroken", "_Zbroken", "_Zbroken"),
         ] {
             assert_eq!((short_name(mangled).as_str(), full_name(mangled).as_str()), (short, full));
+        }
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        for depth in [LONGEST_MSVC / 2 - 8, 100_000] {
+            assert!(full_name(&format!("?f@@YAX{}H@Z", "PA".repeat(depth))).contains('f'));
+            assert!(full_name(&format!("_Z1f{}i", "P".repeat(depth))).contains('f'));
         }
     }
 }

@@ -143,6 +143,14 @@ impl Image {
         Some((section.address(), section.data().ok().filter(|data| !data.is_empty())?))
     }
 
+    /// The name and checksum of a separate debug file. MinGW writes this section too, where `object` does not look.
+    pub fn debug_link(&self) -> Option<(&'static [u8], u32)> {
+        let mut section = Cursor(self.section(".gnu_debuglink")?.1);
+        let name = section.string()?;
+        section.skip_padding(name.len() + 1);
+        Some((name, section.u32()?))
+    }
+
     /// The address and bytes of `.eh_frame`.
     pub fn eh_frame(&self) -> Option<(u64, &'static [u8])> {
         // Stripping a PE file cuts the names of its sections to eight letters.

@@ -49,16 +49,15 @@ pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Opt
         let publics = &publics[publics.partition_point(|&(rva, _)| rva < function.entry)..];
         let publics: Vec<_> =
             publics.iter().take_while(|&&(rva, _)| rva == function.entry).map(|&(_, name)| name).collect();
-        function.name = match publics[..] {
-            [name, ..] if names::is_mangled(name) && (publics.len() == 1 || !differ(&publics)) => {
-                names::full_name(name)
-            }
-            _ => names::in_common_style(procedure.name),
-        };
+        let is_ambiguous = publics.len() > 1 && differ(&publics);
+        let demangled =
+            publics.first().filter(|name| names::is_mangled(name) && !is_ambiguous).map(|name| names::full_name(name));
+        function.name =
+            demangled.filter(|name| !names::is_mangled(name)).unwrap_or_else(|| names::in_common_style(procedure.name));
         function.is_artificial = names::is_artificial(procedure.name);
         function.is_optimized = procedure.is_optimized;
         // Of a function that LLD folds away, only its public name is left.
-        if publics.len() > 1 && !function.is_artificial && differ(&publics) {
+        if is_ambiguous && !function.is_artificial {
             folded.push(function.entry);
         }
         add_inlined_rows(function, inlines::runs(procedure, &sources));

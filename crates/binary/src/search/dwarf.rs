@@ -44,7 +44,7 @@ impl Finder {
         gaps: &Gaps,
     ) -> Option<(PathBuf, &'static [u8])> {
         let id = image::recorded_id(own);
-        let link = own.gnu_debuglink().ok().flatten();
+        let link = image.debug_link();
         if image.format == Format::Pe && link.is_none() {
             return None;
         }

@@ -1,19 +1,48 @@
-//! How much a call takes off the stack. On 32-bit Windows many functions pop their own arguments.
+//! Whether a call returns, and how much it takes off the stack: on 32-bit Windows many functions pop their arguments.
 
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::Rva;
 
 use crate::image::Image;
+use crate::module::Module;
 
 /// How many instructions to search for a callee's `ret`.
 const LONGEST_SEARCH: usize = 2000;
 /// How long compilers put off cleaning up after a call, in instructions.
 const LONGEST_DELAY: usize = 12;
 
+const NEVER_RETURN: [&str; 12] = [
+    "__stack_chk_fail",
+    "__assert_fail",
+    "abort",
+    "exit",
+    "_exit",
+    "_Exit",
+    "longjmp",
+    "pthread_exit",
+    "_Unwind_Resume",
+    "__cxa_throw",
+    "_CxxThrowException",
+    "ExitProcess",
+];
+
+/// What a call in 32-bit code does to its caller's stack.
+#[derive(Clone, Copy)]
+pub enum Effect {
+    Pops(i32),
+    /// The callee is unknown, and this is a guess.
+    MayPop(i32),
+    /// A helper like `__SEH_prolog4`, which leaves its caller with a chained frame.
+    BuildsFrame,
+    /// A helper like `_chkstk`, which moves the stack pointer by a variable amount.
+    Allocates,
+}
+
 #[derive(Default)]
 pub struct Calls {
-    popped_by: FxHashMap<Rva, Option<i32>>,
+    effects: FxHashMap<Rva, Option<Effect>>,
+    returns: FxHashMap<Rva, bool>,
 }
 
 pub fn branch_target(instruction: &Instruction) -> Option<Rva> {
@@ -21,24 +50,39 @@ pub fn branch_target(instruction: &Instruction) -> Option<Rva> {
 }
 
 impl Calls {
-    /// `pushed` is how many bytes look like the call's arguments. The flag tells whether the answer is only a guess.
-    pub fn popped(&mut self, image: &Image, call: &Instruction, pushed: i32) -> (i32, bool) {
-        let known = branch_target(call)
-            .and_then(|callee| *self.popped_by.entry(callee).or_insert_with(|| popped_by_return(image, callee)));
-        known.map_or_else(|| (guess(image, call, pushed), true), |bytes| (bytes, false))
+    pub fn may_return(&mut self, module: &Module, call: &Instruction) -> bool {
+        let Some(callee) = branch_target(call).or_else(|| module.image.fixed_operand(call)) else { return true };
+        let name = || module.symbols().callee_name(&module.image, callee);
+        *self.returns.entry(callee).or_insert_with(|| !name().is_some_and(|name| NEVER_RETURN.contains(&name)))
+    }
+
+    /// `pushed` is how many bytes look like the call's arguments.
+    pub fn effect(&mut self, image: &Image, call: &Instruction, pushed: i32) -> Effect {
+        let of_callee = |callee| *self.effects.entry(callee).or_insert_with(|| effect_of(image, callee));
+        branch_target(call).and_then(of_callee).unwrap_or_else(|| Effect::MayPop(guess(image, call, pushed)))
     }
 }
 
-fn popped_by_return(image: &Image, callee: Rva) -> Option<i32> {
+/// Follows the callee to a return.
+fn effect_of(image: &Image, callee: Rva) -> Option<Effect> {
     let mut pending = vec![callee];
     let mut seen = FxHashSet::default();
+    let mut special = None;
     while let Some(start) = pending.pop() {
         for instruction in image.decoder(start) {
             if !seen.insert(instruction.ip32()) || seen.len() > LONGEST_SEARCH {
                 break;
             }
+            special = match (instruction.mnemonic(), instruction.op0_register(), instruction.op1_register()) {
+                (Mnemonic::Xchg, Register::ESP, _) | (Mnemonic::Xchg, _, Register::ESP) => Some(Effect::Allocates),
+                (Mnemonic::Lea, Register::EBP, _) if instruction.memory_base() == Register::ESP => {
+                    Some(Effect::BuildsFrame)
+                }
+                (Mnemonic::Pop | Mnemonic::Mov, Register::EBP, _) | (Mnemonic::Leave, ..) => None,
+                _ => special,
+            };
             match instruction.flow_control() {
-                FlowControl::Return => return Some(instruction.immediate16().into()),
+                FlowControl::Return => return special.or(Some(Effect::Pops(instruction.immediate16().into()))),
                 FlowControl::Next => {}
                 // What follows may be another function if the call never returns, so other paths come first.
                 FlowControl::Call | FlowControl::IndirectCall => {

@@ -25,6 +25,7 @@ const BUDGET_PER_BYTE: usize = 4;
 
 /// What is known so far of the code without unwind data.
 pub struct Survey<'a> {
+    pub module: &'a Module,
     pub image: &'a Image,
     holes: Vec<Range<Rva>>,
     /// In order.
@@ -45,8 +46,8 @@ pub fn fill(module: &Module, holes: &[Range<Rva>], spans: &mut Vec<Span>) -> Vec
     }
     let budget = holes.iter().map(|hole| (hole.end - hole.start) as usize * BUDGET_PER_BYTE).sum();
     let mut survey =
-        Survey { image, holes, starts: Vec::new(), runs: BTreeMap::new(), switches: BTreeMap::new(), budget };
-    survey.starts = survey.find_starts(module);
+        Survey { module, image, holes, starts: Vec::new(), runs: BTreeMap::new(), switches: BTreeMap::new(), budget };
+    survey.starts = survey.find_starts();
     let mut tracer = Tracer::default();
     for start in survey.starts.clone() {
         survey.trace_function(&mut tracer, start);
@@ -92,9 +93,9 @@ impl Survey<'_> {
         self.runs.range(..=rva).next_back().filter(|(_, (end, ..))| rva < *end).map(|(_, &(_, frame, _))| frame)
     }
 
-    fn find_starts(&self, module: &Module) -> Vec<Rva> {
+    fn find_starts(&self) -> Vec<Rva> {
         // A cold part is entered with its function's frame in place.
-        let symbols = module.symbols().unsorted_functions().filter(|symbol| !symbol.name.contains(".cold"));
+        let symbols = self.module.symbols().unsorted_functions().filter(|symbol| !symbol.name.contains(".cold"));
         let mut starts: Vec<_> = symbols.map(|symbol| symbol.rva).collect();
         starts.extend(self.image.file.as_ref().and_then(|file| self.image.layout.rva(file.entry())));
         for hole in &self.holes {
@@ -153,7 +154,8 @@ impl Survey<'_> {
             };
             let trace = self.trace(tracer, start, Frame::at_entry(self.word()));
             let has_chain = || trace.steps.values().any(|(_, frame)| matches!(frame.caller_fp, CallerFp::Chained(_)));
-            if !trace.is_refuted && trace.is_confirmed || is_prologue(&first) && (!trace.is_refuted || has_chain()) {
+            let is_likely = trace.is_confirmed && !(trace.has_bare_call && as_case.is_some());
+            if !trace.is_refuted && is_likely || is_prologue(&first) && (!trace.is_refuted || has_chain()) {
                 self.switches.insert(start, trace.at_switch);
                 self.keep(trace);
             } else if let Some(trace) = as_case.filter(|trace| trace.at_switch == switch) {

@@ -7,7 +7,7 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Regis
 use rustc_hash::FxHashMap;
 use tapline_core::{Bitness, Rva};
 
-use super::calls::{Calls, branch_target};
+use super::calls::{Calls, Effect, branch_target};
 use super::frame::{CallerFp, Frame};
 use super::infer::Survey;
 
@@ -22,6 +22,8 @@ pub struct Trace {
     pub is_confirmed: bool,
     /// Either of those failed, or a path ran into what is no code.
     pub is_refuted: bool,
+    /// A call was made with no frame at all, which the 64-bit conventions rule out but for private functions.
+    pub has_bare_call: bool,
     /// Some call was assumed to pop, or not to pop, its arguments.
     pub has_guesses: bool,
     /// The state at a jump through a table, which is that of the cases.
@@ -72,13 +74,13 @@ pub fn is_prologue(instruction: &Instruction) -> bool {
 }
 
 impl Tracer {
-    /// If `is_wary`, a call is taken never to return when what follows it looks like a new function.
+    /// A call is taken never to return when what follows it looks like a new function. If `is_wary`, a hint is enough.
     pub fn trace(&mut self, survey: &Survey, start: Rva, frame: Frame, is_wary: bool) -> Trace {
         let mut trace = Trace::default();
         // Paths after calls wait at the far end, so that jumps get to shared code first.
         let mut paths = VecDeque::from([Path { rva: start, frame, arguments: 0, saved: 0, follows_call: false }]);
         while let Some(path) = paths.pop_back() {
-            if !(is_wary && path.follows_call && starts_function(survey, path.rva)) {
+            if !(path.follows_call && starts_function(survey, path.rva, is_wary)) {
                 self.follow(survey, start, path, &mut trace, &mut paths);
             }
             if trace.steps.len() > MOST_INSTRUCTIONS {
@@ -99,7 +101,9 @@ impl Tracer {
                 !hole.is_some_and(|hole| hole.contains(&rva)) || rva != start && survey.is_start(rva);
             let known = trace.steps.get(&rva).map(|&(_, frame)| frame).or_else(|| survey.frame_at(rva));
             if is_other_function {
+                // A tail call leaves the stack as a return would. Code with unwind data may be a cold part instead.
                 trace.is_confirmed |= frame == entry && !path.follows_call;
+                trace.is_refuted |= !frame.agrees_with(entry) && !path.follows_call && survey.is_start(rva);
                 return;
             }
             if let Some(known) = known {
@@ -119,10 +123,19 @@ impl Tracer {
                 // A call to the next instruction is how 32-bit code learns its own address.
                 FlowControl::Call if target == Some(path.rva) => path.frame = frame.grown(word),
                 FlowControl::Call | FlowControl::IndirectCall if instruction.mnemonic() == Mnemonic::Call => {
+                    trace.has_bare_call |= frame == entry;
+                    if !self.calls.may_return(survey.module, &instruction) {
+                        return;
+                    }
                     if survey.image.bitness == Bitness::Bits32 {
-                        let (popped, is_guess) = self.calls.popped(survey.image, &instruction, path.arguments);
-                        path.frame = frame.grown(popped.wrapping_neg());
-                        trace.has_guesses |= is_guess && !matches!(frame.caller_fp, CallerFp::Chained(_));
+                        let effect = self.calls.effect(survey.image, &instruction, path.arguments);
+                        path.frame = match effect {
+                            Effect::Pops(bytes) | Effect::MayPop(bytes) => frame.grown(bytes.wrapping_neg()),
+                            Effect::BuildsFrame => Frame { sp: None, caller_fp: CallerFp::Chained(2 * word) },
+                            Effect::Allocates => Frame { sp: None, ..frame },
+                        };
+                        trace.has_guesses |=
+                            matches!(effect, Effect::MayPop(_)) && !matches!(frame.caller_fp, CallerFp::Chained(_));
                     }
                     return paths.push_front(Path { arguments: 0, follows_call: true, ..path });
                 }
@@ -164,10 +177,13 @@ impl Path {
     }
 }
 
-fn starts_function(survey: &Survey, rva: Rva) -> bool {
-    // In 32-bit code a push after a call is mostly the next argument, unless padding comes between.
+fn starts_function(survey: &Survey, rva: Rva, is_wary: bool) -> bool {
     let mut instructions = survey.image.decoder(rva).into_iter().take(16).enumerate();
-    let first = instructions.find(|(_, instruction)| !is_padding(instruction));
-    first
-        .is_some_and(|(padding, first)| is_prologue(&first) && (padding > 0 || survey.image.bitness == Bitness::Bits64))
+    let Some((padding, first)) = instructions.find(|(_, instruction)| !is_padding(instruction)) else { return true };
+    match (padding > 0, is_prologue(&first)) {
+        (true, true) => true,
+        (true, false) => is_wary,
+        // In 32-bit code a push after a call is mostly the next argument.
+        (false, is_prologue) => is_wary && is_prologue && survey.image.bitness == Bitness::Bits64,
+    }
 }

@@ -1,0 +1,89 @@
+//! Finding the right PDB, and refusing all others.
+
+use std::fs;
+
+use super::*;
+
+/// A copy of `shop` whose PDB is no longer at the path that it records, and the bytes of that PDB.
+pub fn without_pdb(scratch: &Scratch) -> (Artifact, Vec<u8>) {
+    let program = shop(Pdb64, "").copy_to(scratch);
+    let pdb = fs::read(scratch.join("shop.pdb")).unwrap();
+    fs::remove_file(scratch.join("shop.pdb")).unwrap();
+    let mut bytes = fs::read(&program.path).unwrap();
+    let path = position(&bytes, b"RSDS") + 24;
+    let folder = position(&bytes[path..], b"shop.pdb\0");
+    bytes[path..][..folder].iter_mut().filter(|byte| byte.is_ascii_lowercase()).for_each(|byte| *byte = b'x');
+    fs::write(&program.path, bytes).unwrap();
+    (program, pdb)
+}
+
+fn position(bytes: &[u8], wanted: &[u8]) -> usize {
+    bytes.windows(wanted.len()).position(|window| window == wanted).unwrap()
+}
+
+#[test]
+fn a_pdb_is_found_in_a_folder_or_a_store() {
+    let scratch = Scratch::new();
+    let (program, pdb) = without_pdb(&scratch);
+    let id = open(&program.path).build_id().to_owned();
+    scratch.write("flat/shop.pdb", &pdb);
+    scratch.write(format!("store/shop.pdb/{id}/shop.pdb"), &pdb);
+    // One from another build does not end the search.
+    scratch.copy(shop(Pdb64, "-O2").path.with_extension("pdb"), "shop.pdb");
+    assert_is_shop(&library(&[&scratch.join("flat")]).open_path(&program.path).unwrap());
+
+    let path = format!("nowhere;srv*{}", System::Windows.path(scratch.join("store")));
+    let results = program.tapline("cover").env("_NT_SYMBOL_PATH", path).run().exits(0).result();
+    assert!(results.lines("shop.cpp").hit.contains(&program.line("leak")));
+}
+
+#[test]
+fn a_pdb_that_cannot_serve_is_refused_with_the_remedy() {
+    let scratch = Scratch::new();
+    let (program, pdb) = without_pdb(&scratch);
+    let refused = |problem: &str, remedy: &str| {
+        let binary = open(&program.path);
+        assert!(own_lines(&binary).functions.is_empty());
+        assert!(gaps(&binary).contains(problem) && gaps(&binary).contains(remedy), "{}", gaps(&binary));
+    };
+    let refused_by_tapline = |problem: &str, remedy: &str| {
+        refused(problem, remedy);
+        let run = program.tapline("cover").run().exits(125).says(problem).says(remedy);
+        assert!(!run.stderr.contains("panicked"), "{run}");
+    };
+    refused("shop.pdb was not found", "--symbol-path");
+
+    scratch.copy(shop(Pdb64, "-O2").path.with_extension("pdb"), "shop.pdb");
+    refused_by_tapline("shop.pdb was not used: it is from another build", "--symbol-path");
+
+    // The same GUID, but linked once more. The age follows the signature and version of the DBI stream.
+    let mut older = pdb.clone();
+    older[position(&pdb, b"\xff\xff\xff\xff\x77\x09\x31\x01") + 8] += 1;
+    scratch.write("shop.pdb", older);
+    refused("it is from another build", "--symbol-path");
+
+    // The feature code of a current PDB becomes that of /DEBUG:FASTLINK.
+    let mut fastlink = pdb.clone();
+    fastlink[position(&pdb, &20_140_508_u32.to_le_bytes())..][..4].copy_from_slice(b"MINI");
+    scratch.write("shop.pdb", fastlink);
+    refused_by_tapline("/DEBUG:FASTLINK", "/DEBUG:FULL");
+
+    scratch.write("shop.pdb", &pdb[..pdb.len() / 2]);
+    refused_by_tapline("truncated", "link again");
+
+    scratch.write("shop.pdb", b"BSJB\x01\0\x01\0");
+    refused("it is a .NET PDB", ".NET tool");
+}
+
+#[test]
+fn a_dotnet_assembly_is_refused_though_its_pdb_matches() {
+    let scratch = Scratch::new();
+    let program = shop(Pdb64, "").copy_to(&scratch);
+    let mut bytes = fs::read(&program.path).unwrap();
+    // Fills in the data directory's entry for the runtime header.
+    let entry = position(&bytes, b"PE\0\0") + 136 + 14 * 8;
+    bytes[entry..][..8].copy_from_slice(&[0, 0x10, 0, 0, 72, 0, 0, 0]);
+    let binary = open(&scratch.write("shop.exe", bytes));
+    assert!(own_lines(&binary).functions.is_empty());
+    assert!(gaps(&binary).contains("it is a .NET assembly") && gaps(&binary).contains(".NET tool"));
+}

@@ -1,0 +1,5 @@
+#include "shop.h"
+
+int stock(int count) {
+    return twice(count); // @hit
+}
