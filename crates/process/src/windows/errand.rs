@@ -12,13 +12,14 @@ use super::sys;
 use super::thread::{Suspended, Thread};
 
 const SKIP_THREAD_ATTACH: u32 = 2;
-/// The call may need a lock that a waiting thread holds, so the others wait no longer than this.
-const HEAD_START: Duration = Duration::from_millis(100);
+/// The call may need a lock that a waiting thread holds, so none waits longer than this.
+const PATIENCE: Duration = Duration::from_secs(1);
 
-/// A call that should be over before the program goes on. Dropping it ends the program's wait.
+/// A call that exceptions must wait for. Dropping it ends their wait.
 pub struct Errand {
     pub thread: ThreadId,
-    others: Option<(Suspended, Instant)>,
+    waiting: Vec<Suspended>,
+    deadline: Option<Instant>,
 }
 
 impl Errand {
@@ -32,16 +33,18 @@ impl Errand {
             let _closed_on_return = sys::check_status(made).and_then(|()| sys::own(thread))?;
             // The thread waits at its debug event, and then runs queued calls before anything else.
             sys::check_status(sys::NtQueueApcThread(thread, function.0, first, second, third))?;
-            Ok(Errand { thread: ThreadId(GetThreadId(thread)), others: None })
+            Ok(Errand { thread: ThreadId(GetThreadId(thread)), waiting: Vec::new(), deadline: None })
         }
     }
 
-    /// Holds the other threads back, from the first call on. Returns whether they should still wait.
-    pub fn keep_ahead(&mut self, remote: &Remote) -> bool {
-        let (_, deadline) = self.others.get_or_insert_with(|| {
-            let others = Thread::all(remote).into_iter().filter(|thread| thread.id != self.thread);
-            (Suspended::new(others), Instant::now() + HEAD_START)
-        });
-        Instant::now() < *deadline
+    /// Keeps a thread from dispatching its exception before the call is over.
+    pub fn hold_back(&mut self, remote: &Remote, thread: ThreadId) {
+        let raising = Thread::all(remote).into_iter().filter(|found| found.id == thread && thread != self.thread);
+        self.waiting.push(Suspended::new(raising));
+        self.deadline.get_or_insert(Instant::now() + PATIENCE);
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline < Instant::now())
     }
 }

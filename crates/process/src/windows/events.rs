@@ -130,7 +130,7 @@ impl Target {
         let Some(modules) = self.unannounced.take() else { return Ok(()) };
         let pid = self.pid();
         self.due.extend([Event::Started { pid, origin: self.origin }, Event::Loaded { pid, modules }]);
-        self.threads.values().for_each(|thread| drop(thread.pc()));
+        Thread::await_stop(&Thread::all(&self.remote));
         self.info = self.remote.info();
 
         let Some(ntdll) = self.system.ntdll.as_ref().filter(|ntdll| wine::Patches::is_needed(ntdll)) else {

@@ -22,8 +22,8 @@ impl Target {
         for round in 0..=ROUNDS {
             // No debug event can keep threads still between messages and through the detach.
             let suspended = Suspended::new(Thread::all(&self.remote));
-            // Reading registers waits for a thread to stop, and so for a message that it was just sending.
-            suspended.0.iter().for_each(|thread| drop(thread.pc()));
+            // This also waits for a message that a thread was just sending.
+            Thread::await_stop(&suspended.0);
             if let Some(exit) = self.drain(resume_at)? {
                 return Ok(Some(exit));
             }

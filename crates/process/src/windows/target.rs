@@ -84,7 +84,12 @@ impl Target {
     }
 
     pub fn resume(&mut self) {
-        self.errand.take_if(|errand| !errand.keep_ahead(&self.remote));
+        self.errand.take_if(|errand| errand.is_overdue());
+        if let (Some(errand), Some(held)) = (&mut self.errand, &self.held)
+            && held.verdict == Verdict::Pass
+        {
+            errand.hold_back(&self.remote, held.thread);
+        }
         if let Some(held) = self.held.take() {
             self.port.answer(self.pid(), held.thread, held.verdict);
         }
@@ -124,11 +129,10 @@ impl Process for Target {
 
     fn pause(&mut self) -> Result<()> {
         if self.held.is_none() {
-            self.errand = None;
             self.stop()?;
         }
         if self.held.as_mut().is_some_and(|held| !std::mem::replace(&mut held.is_settled, true)) {
-            self.threads.values().for_each(|thread| drop(thread.pc()));
+            Thread::await_stop(&Thread::all(&self.remote));
         }
         if self.remote.is_gone() { Err(Error::Gone(self.pid())) } else { Ok(()) }
     }

@@ -24,6 +24,8 @@ pub struct Thread {
     pub id: ThreadId,
     handle: OwnedHandle,
     bitness: Bitness,
+    /// Wine lists a thread before it exists, and would wait for its registers for as long as its creator is stopped.
+    pub is_unborn: bool,
 }
 
 /// A thread's registers in the form that the program itself knows.
@@ -46,7 +48,7 @@ pub enum Parts {
 
 impl Thread {
     pub fn new(id: ThreadId, handle: OwnedHandle, bitness: Bitness) -> Thread {
-        Thread { id, handle, bitness }
+        Thread { id, handle, bitness, is_unborn: false }
     }
 
     /// Debug events would miss a thread that has yet to start, and whose argument may be the only pointer to a block.
@@ -61,16 +63,23 @@ impl Thread {
                     .and_then(|()| Ok(Thread::new(ThreadId(GetThreadId(next)), sys::own(next)?, remote.bitness)))
             };
             let Ok(thread) = found else { return threads };
-            threads.push(thread);
+            threads.push(Thread { is_unborn: thread.native_teb() == Address(0), ..thread });
         }
+    }
+
+    /// Stopping is asynchronous, and reading a thread's registers waits until it has really stopped.
+    pub fn await_stop(threads: &[Thread]) {
+        threads.iter().for_each(|thread| drop(thread.pc()));
     }
 
     fn raw(&self) -> HANDLE {
         self.handle.as_raw_handle()
     }
 
-    /// Stopping is asynchronous; this returns only when the thread has really stopped.
     pub fn context(&self, parts: Parts) -> io::Result<Context> {
+        if self.is_unborn {
+            return Err(io::ErrorKind::NotFound.into());
+        }
         if self.bitness == Bitness::Bits32 {
             let mut context = Box::<WOW64_CONTEXT>::default();
             context.ContextFlags = match parts {
@@ -139,13 +148,17 @@ impl Thread {
         Ok(state)
     }
 
-    pub fn teb(&self, remote: &Remote) -> Option<Address> {
+    fn native_teb(&self) -> Address {
         let mut info = [0u64; 6];
         // SAFETY: the buffer holds the 48 bytes.
         unsafe {
             NtQueryInformationThread(self.raw(), ThreadBasicInformation, info.as_mut_ptr().cast(), 48, null_mut())
         };
-        let native = Address(info[1]);
+        Address(info[1])
+    }
+
+    pub fn teb(&self, remote: &Remote) -> Option<Address> {
+        let native = self.native_teb();
         [native, native + WOW64_TEB_OFFSET].into_iter().find(|&teb| is_teb(remote, teb))
     }
 }

@@ -22,15 +22,21 @@ const OWN_WORDS_32: u64 = WOW64_TEB_OFFSET + 0x1d4;
 
 /// `counted` are the threads whose own stacks are roots.
 pub fn unused_stacks(remote: &Remote, counted: &[ThreadState]) -> Vec<Range<Address>> {
-    let tebs = Thread::all(remote).into_iter().filter_map(|thread| thread.teb(remote));
+    let threads = Thread::all(remote);
+    let tebs = threads.iter().filter_map(|thread| thread.teb(remote));
     let reservations: BTreeSet<Address> = tebs.filter_map(|teb| Some(remote.pages_at(teb)?.reservation)).collect();
     let pages =
         reservations.into_iter().flat_map(|start| remote.reservation(start)).filter(|pages| pages.is_writable());
     let slots = pages.flat_map(|pages| (pages.range.start.align_up(SLOT).0..pages.range.end.0).step_by(SLOT as usize));
-    slots.filter_map(|slot| unused_of(remote, Address(slot), counted)).flatten().collect()
+    slots.filter_map(|slot| unused_of(remote, Address(slot), &threads, counted)).flatten().collect()
 }
 
-fn unused_of(remote: &Remote, slot: Address, counted: &[ThreadState]) -> Option<Vec<Range<Address>>> {
+fn unused_of(
+    remote: &Remote,
+    slot: Address,
+    threads: &[Thread],
+    counted: &[ThreadState],
+) -> Option<Vec<Range<Address>>> {
     let teb = slot + remote.by_bitness(WOW64_TEB_OFFSET, 0);
     if !thread::is_teb(remote, teb) || thread::is_teb(remote, teb + 0x4000u64) {
         return None;
@@ -44,7 +50,8 @@ fn unused_of(remote: &Remote, slot: Address, counted: &[ThreadState]) -> Option<
         own_words.map(|word| Address(word)..Address(word) + SYSTEM_STACK_SIZE).filter(is_whole).collect();
 
     let id = ThreadId(remote.read_value(teb + 9 * remote.bitness.pointer_size()).ok()?);
-    if counted.iter().any(|thread| thread.id == id) {
+    if counted.iter().any(|thread| thread.id == id) || threads.iter().any(|thread| thread.id == id && thread.is_unborn)
+    {
         unused.push(slot + SIGNAL_STACK..slot + SLOT);
         return Some(unused);
     }
