@@ -1,14 +1,18 @@
 //! Turns the linker's names into the programmer's.
 
 use std::fmt::{self, Write};
+use std::thread;
 
 use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
 
 /// A short mangled name can stand for an enormous one.
 const LONGEST: usize = 16 << 10;
-/// `msvc_demangler` recurses without a limit, and this much fits the stack of any thread.
-const LONGEST_MSVC: usize = 768;
+/// MSVC itself hashes names that are longer.
+const LONGEST_MSVC: usize = 4096;
+/// `msvc_demangler` recurses without a limit, so a longer name gets a stack of its own, this large per letter.
+const LONGEST_SHALLOW: usize = 96;
+const STACK_PER_LETTER: usize = 32 << 10;
 
 /// The qualified name without parameters or return type: `ns::Pool::take`.
 pub fn short_name(linker_name: &str) -> String {
@@ -65,8 +69,16 @@ fn msvc(name: &str, with_parameters: bool) -> Option<String> {
         | DemangleFlags::NO_MEMBER_TYPE
         | DemangleFlags::NO_MS_KEYWORDS;
     let flags = common | bare | if with_parameters { DemangleFlags::COMPLETE } else { DemangleFlags::NAME_ONLY };
-    (name.len() <= LONGEST_MSVC).then_some(())?;
-    Some(in_common_style(&msvc_demangler::demangle(name, flags).ok()?).replace("(void)", "()"))
+    let demangle = || msvc_demangler::demangle(name, flags).ok();
+    let demangled = match name.len() {
+        ..=LONGEST_SHALLOW => demangle(),
+        length @ ..=LONGEST_MSVC => thread::scope(|scope| {
+            let thread = thread::Builder::new().stack_size(length * STACK_PER_LETTER);
+            thread.spawn_scoped(scope, demangle).ok()?.join().ok()?
+        }),
+        _ => None,
+    };
+    Some(in_common_style(&demangled?).replace("(void)", "()"))
 }
 
 /// Spells a name from Microsoft's tools as the others do.
@@ -145,7 +157,7 @@ mod tests {
 
     #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
-        for depth in [LONGEST_MSVC / 2 - 8, 100_000] {
+        for depth in [LONGEST_SHALLOW / 2 - 5, LONGEST_MSVC / 2 - 5, 100_000] {
             assert!(full_name(&format!("?f@@YAX{}H@Z", "PA".repeat(depth))).contains('f'));
             assert!(full_name(&format!("_Z1f{}i", "P".repeat(depth))).contains('f'));
         }
