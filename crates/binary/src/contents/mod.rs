@@ -14,7 +14,7 @@ use std::path::Path;
 use memmap2::Mmap;
 
 /// Windows lets nobody delete or replace a mapped file, which the target may want to do. Only huge files are worth it.
-const COPY_LIMIT: usize = if cfg!(windows) { 256 << 20 } else { 0 };
+const COPY_LIMIT: usize = 256 << 20;
 
 /// A file that is being looked at, and may yet be dropped.
 pub struct Contents(Mmap);
@@ -34,7 +34,7 @@ impl Contents {
     }
 
     pub fn keep(self) -> &'static [u8] {
-        if self.len() < COPY_LIMIT { self.to_vec().leak() } else { Box::leak(Box::new(self)) }
+        if cfg!(windows) && self.len() < COPY_LIMIT { self.to_vec().leak() } else { Box::leak(Box::new(self)) }
     }
 }
 

@@ -28,13 +28,12 @@ pub struct Sources {
 }
 
 fn subsections(mut data: Cursor<'static>) -> impl Iterator<Item = Option<(u32, Cursor<'static>)>> {
-    let mut next = move || {
+    iter::from_fn(move || {
         let (kind, size) = (data.u32()?, data.u32().unwrap_or(u32::MAX) as usize);
         let body = data.take(size);
         data.skip_padding(size);
         Some(body.map(|body| (kind, body)))
-    };
-    iter::from_fn(move || next())
+    })
 }
 
 /// Each file's offset and path.

@@ -23,7 +23,9 @@ impl Finder {
         let name = paths::file_name(&link.path);
         let mut places: Vec<_> = origin.views(origin.folder()).iter().map(|folder| folder.join(name)).collect();
         places.extend(origin.views(&origin.path.with_extension("pdb")));
-        places.extend(paths::is_absolute(&link.path).then(|| origin.views(Path::new(&link.path))).unwrap_or_default());
+        if paths::is_absolute(&link.path) {
+            places.extend(origin.views(Path::new(&link.path)));
+        }
         let mut refusals = Refusals::default();
         let found = self.matching_pdb(places, name, &link.id, &mut refusals);
         if found.is_none() {
