@@ -43,16 +43,14 @@ impl Tree {
                 if self.tasks.contains_key(&tid) {
                     continue;
                 }
-                let outcome = tid.seize();
-                let facts = Facts::of(tid).ok().filter(|facts| !facts.is_dead());
-                match outcome {
+                match tid.seize().map_err(|error| (error, Facts::of(tid).ok().filter(|facts| !facts.is_dead()))) {
                     Ok(()) => _ = self.tasks.insert(tid, Task::running(pid, pid)),
                     // An ended first thread stays listed. Any other may have made a thread since we looked.
-                    Err(_) if facts.is_none() && tid == pid.into() => continue,
-                    Err(_) if facts.is_none() => std::thread::yield_now(),
+                    Err((_, None)) if tid == pid.into() => continue,
+                    Err((_, None)) => std::thread::yield_now(),
                     // One of ours has just made it, and will tell.
-                    Err(_) if facts.and_then(|facts| facts.tracer()) == Some(own_thread()) => {}
-                    Err(error) => return Err(refusal::explain(format!("process {pid}"), tid, &error)),
+                    Err((_, Some(facts))) if facts.tracer() == Some(own_thread()) => {}
+                    Err((error, _)) => return Err(refusal::explain(format!("process {pid}"), tid, &error)),
                 }
                 is_complete = false;
             }

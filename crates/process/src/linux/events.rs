@@ -114,7 +114,7 @@ impl Tree {
         self.stop_threads(child)?;
         let Some(mut tracee) = self.tracees.get(&parent).cloned() else { return self.release(child, &|_| None) };
         tracee.info = ProcessInfo { pid: child, parent: Some(parent), ..tracee.info };
-        tracee.is_replaced = false;
+        (tracee.is_replaced, tracee.is_ending) = (false, false);
         tracee.memory = match self.open_forked(child) {
             Err(error @ Error::Os { .. }) => {
                 let gap = unobserved(&tracee.info, format!("it ran unobserved: {error}"));

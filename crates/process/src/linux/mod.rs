@@ -1,4 +1,13 @@
-//! Linux on x86-64, through `ptrace`. [`tree`] holds the state and says how the work is divided.
+//! Linux on x86-64, through `ptrace`. Start at [`tree`], which holds the state and says how the work is divided.
+//!
+//! | Part | Modules |
+//! |---|---|
+//! | The crate's interface | `launch`, `attach`, `tracer`, `process`, `control`, `program`, `refusal` |
+//! | Following threads | `tree`, `task`, `stops`, `lifecycle`, `events`, `release` |
+//! | Working in a target | `inject`, `allocate`, `stub`, `patch`, `loader` |
+//! | Hiding that from it | `restart`, `sigtrap` |
+//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks` |
+//! | tapline's own process | `ptrace`, `waiter`, `signals`, `relay` |
 
 mod allocate;
 mod attach;

@@ -16,9 +16,10 @@ static void allocate_for_ever(void *unused) {
     for (size_t size = 1;; size = size * 7 % 5003) free(realloc(malloc(size), size + 100));
 }
 
+/* The leak comes first, or it could take the place of a block that a thread still has a stale pointer to. */
 static void exit_while_threads_allocate(void) {
-    run_together(allocate_for_ever, 0);
     leak(LEAK); // @exit_while_threads_allocate
+    run_together(allocate_for_ever, 0);
 }
 
 static void nothing(void *unused) {}
