@@ -6,9 +6,7 @@ use super::events::is_32_bit;
 use super::memory::Memory;
 use super::modules::{LinkMap, Modules};
 use super::procfs::{self, Facts, Layout};
-use super::ptrace::Tid;
 use super::relay::Relay;
-use super::task::Task;
 use super::tracer::Ptracer;
 use super::tree::{Due, Tree};
 use super::{os_error, refusal};
@@ -34,44 +32,6 @@ pub fn attach(pid: Pid, follow_children: bool) -> Result<Box<dyn Tracer>> {
 }
 
 impl Tree {
-    /// Threads that we have do tell of new ones, but the others do not. So look until all are stopped and none is new.
-    fn seize_threads(&mut self, pid: Pid) -> Result<()> {
-        loop {
-            let mut is_complete = true;
-            let threads = procfs::threads(pid).map_err(|_| Error::NoSuchProcess(pid))?;
-            for tid in threads {
-                if self.tasks.contains_key(&tid) {
-                    continue;
-                }
-                match tid.seize().map_err(|error| (error, Facts::of(tid).ok().filter(|facts| !facts.is_dead()))) {
-                    Ok(()) => _ = self.tasks.insert(tid, Task::running(pid, pid)),
-                    // An ended first thread stays listed. Any other may have made a thread since we looked.
-                    Err((_, None)) if tid == pid.into() => continue,
-                    Err((_, None)) => std::thread::yield_now(),
-                    // One of ours has just made it, and will tell.
-                    Err((_, Some(facts))) if facts.tracer() == Some(own_thread()) => {}
-                    Err((error, _)) => return Err(refusal::explain(format!("process {pid}"), tid, &error)),
-                }
-                is_complete = false;
-            }
-            self.stop_threads(pid)?;
-            self.absorb_available()?;
-            if is_complete {
-                return self.release_early_children(pid);
-            }
-        }
-    }
-
-    /// A child that was forked while we attached has nothing of ours, and would not have been seen a moment earlier.
-    fn release_early_children(&mut self, pid: Pid) -> Result<()> {
-        while let Some(index) = self.due.iter().position(|(_, due)| matches!(due, Due::Fork { .. })) {
-            if let Some((_, Due::Fork { child })) = self.due.remove(index) {
-                self.release(child, &|_| None)?;
-            }
-        }
-        self.stop_threads(pid)
-    }
-
     fn check_observable(&self, pid: Pid) -> Result<()> {
         let tid = self.living_thread(pid);
         if is_32_bit(&self.regs(tid).map_err(|_| Error::NoSuchProcess(pid))?) {
@@ -88,11 +48,6 @@ impl Tree {
         }
         Ok(())
     }
-}
-
-fn own_thread() -> Pid {
-    // SAFETY: the call has no arguments.
-    Tid(unsafe { libc::gettid() }).as_pid()
 }
 
 fn refused(pid: Pid, why: &str, remedy: &str) -> Error {

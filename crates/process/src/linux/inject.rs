@@ -163,7 +163,7 @@ impl Tree {
                 Some((reporter, status)) => self.absorb(reporter, status)?,
                 None => {}
             }
-            self.tasks.get(&tid).ok_or(Error::Gone(pid))?;
+            self.tasks.get(&tid).filter(|task| !task.is_leaving).ok_or(Error::Gone(pid))?;
         }
     }
 }

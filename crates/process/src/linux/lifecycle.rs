@@ -157,19 +157,30 @@ impl Tree {
         self.due.push_back((pid, Due::Ending));
     }
 
+    /// Dying threads are held until all are there, but two kinds of thread never come.
+    pub fn check_doomed(&mut self) {
+        for pid in self.doomed.clone() {
+            self.make_way_for_exec(pid);
+            // Killed just as we resumed it, a first thread misses its last stop, and reports only after all others.
+            if let Some(first) = self.tasks.get_mut(&pid.into()).filter(|task| task.is_running())
+                && Facts::of(pid.into()).is_ok_and(|facts| facts.is_dead())
+            {
+                first.is_leaving = true;
+                self.check_ending(pid);
+            }
+        }
+    }
+
     /// Threads that an exec kills look like those that `exit(0)` kills, but the exec waits until they are gone.
-    pub fn make_way_for_execs(&mut self) {
+    fn make_way_for_exec(&mut self, pid: Pid) {
         let is_executing = |tid| match procfs::blocking_syscall(tid) {
             Ok(call) => matches!(call, Some(libc::SYS_execve | libc::SYS_execveat)),
             Err(error) => error.kind() == std::io::ErrorKind::PermissionDenied,
         };
-        for pid in self.doomed.clone() {
-            if self.tasks_of(pid).any(|(tid, task)| task.group == pid && task.is_running() && is_executing(tid)) {
-                let dying: Vec<Tid> =
-                    self.tasks_of(pid).filter(|(_, task)| task.is_dying()).map(|(tid, _)| tid).collect();
-                dying.into_iter().for_each(|tid| self.let_die(tid));
-                self.check_ending(pid);
-            }
+        if self.tasks_of(pid).any(|(tid, task)| task.group == pid && task.is_running() && is_executing(tid)) {
+            let dying: Vec<Tid> = self.tasks_of(pid).filter(|(_, task)| task.is_dying()).map(|(tid, _)| tid).collect();
+            dying.into_iter().for_each(|tid| self.let_die(tid));
+            self.check_ending(pid);
         }
     }
 

@@ -3,7 +3,7 @@
 //! | Part | Modules |
 //! |---|---|
 //! | The crate's interface | `launch`, `attach`, `tracer`, `process`, `control`, `program`, `refusal` |
-//! | Following threads | `tree`, `task`, `stops`, `lifecycle`, `events`, `release` |
+//! | Following threads | `tree`, `task`, `seize`, `stops`, `lifecycle`, `events`, `release` |
 //! | Working in a target | `inject`, `allocate`, `stub`, `patch`, `loader` |
 //! | Hiding that from it | `restart`, `sigtrap` |
 //! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks` |
@@ -31,6 +31,7 @@ mod refusal;
 mod relay;
 mod release;
 mod restart;
+mod seize;
 mod signals;
 mod sigtrap;
 mod stacks;

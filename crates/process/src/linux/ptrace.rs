@@ -96,6 +96,16 @@ fn wait(which: libc::pid_t, flags: c_int) -> io::Result<Option<(Tid, Status)>> {
     }
 }
 
+/// For a signal handler. The kernel restarts a `PTRACE_SEIZE` after any signal; this makes it fail with `EINTR`.
+pub fn cut_seize_short(context: &mut libc::mcontext_t) {
+    let [pc, ax, cx, di] = [libc::REG_RIP, libc::REG_RAX, libc::REG_RCX, libc::REG_RDI].map(|index| index as usize);
+    let regs = &mut context.gregs;
+    // `syscall` has left its end in rcx.
+    if regs[ax] == libc::SYS_ptrace && regs[di] == libc::PTRACE_SEIZE.into() && regs[cx] == regs[pc] + 2 {
+        (regs[ax], regs[pc]) = ((-libc::EINTR).into(), regs[cx]);
+    }
+}
+
 pub fn check(result: c_long) -> io::Result<c_long> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

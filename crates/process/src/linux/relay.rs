@@ -3,7 +3,7 @@
 //! A launched program shares tapline's process group, so what the terminal or `kill -PGID` sends reaches it by itself.
 //! What is sent to tapline alone is forwarded.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -39,7 +39,7 @@ pub struct Relay {
     suspended: Option<Instant>,
 }
 
-extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _: &mut libc::ucontext_t) {
     // SAFETY: these signals come from the kernel or from `kill` and its kin, which all fill in the sender.
     let sender = if info.si_code == libc::SI_KERNEL { TERMINAL } else { unsafe { info.si_pid() } };
     SENDERS[signal as usize].store(sender, Ordering::SeqCst);

@@ -1,6 +1,6 @@
 //! tapline's own signal actions, and the state that it inherited and hands on to a launched program.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
@@ -12,7 +12,7 @@ pub enum Disposition {
     Default,
     Ignore,
     /// It may do only what is safe in a signal handler.
-    Handler(extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)),
+    Handler(extern "C" fn(c_int, &libc::siginfo_t, &mut libc::ucontext_t)),
 }
 
 pub fn set(signal: c_int, disposition: Disposition) {

@@ -13,8 +13,8 @@ use super::tree::{Due, Tree, unless_gone};
 use super::{os_error, relay, stub};
 use crate::{Error, Result};
 
-/// How often to look whether dying threads are held in the way of an exec.
-const EXEC_CHECK: Duration = Duration::from_millis(1);
+/// How often to look whether dying threads are held in vain.
+const DOOM_CHECK: Duration = Duration::from_millis(1);
 /// How long a thread may take to stop before the user can give up on it with Ctrl-C.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -25,11 +25,11 @@ impl Tree {
         deadline: Option<Instant>,
         is_wanted: &dyn Fn() -> bool,
     ) -> Result<Option<(Tid, Status)>> {
-        let check = (!self.doomed.is_empty()).then(|| Instant::now() + EXEC_CHECK);
+        let check = (!self.doomed.is_empty()).then(|| Instant::now() + DOOM_CHECK);
         let status = self.waiter.next(deadline.into_iter().chain(check).min(), is_wanted);
         let status = status.map_err(os_error("wait for the traced processes"))?;
         if status.is_none() {
-            self.make_way_for_execs();
+            self.check_doomed();
         }
         Ok(status)
     }

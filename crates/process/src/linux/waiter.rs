@@ -3,7 +3,7 @@
 //! `waitpid` has no timeout, so the tracer sleeps on a futex that all four move. Reports move it through `SIGCHLD`,
 //! whose handler is in place only during a sleep: ignored, the signal costs a trap nothing.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -87,13 +87,16 @@ fn sleep(rings: u32, timeout: Option<Duration>) {
     };
 }
 
-struct Sleeper;
+extern "C" fn on_child(_: c_int, _: &libc::siginfo_t, context: &mut libc::ucontext_t) {
+    ptrace::cut_seize_short(&mut context.uc_mcontext);
+    ring();
+}
+
+/// While one exists, `SIGCHLD` ends sleeps and seizes.
+pub struct Sleeper;
 
 impl Sleeper {
-    fn new() -> Sleeper {
-        extern "C" fn on_child(_: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-            ring();
-        }
+    pub fn new() -> Sleeper {
         let mut sleepers = SLEEPERS.lock().unwrap_or_else(PoisonError::into_inner);
         *sleepers += 1;
         signals::set(libc::SIGCHLD, Disposition::Handler(on_child));

@@ -49,6 +49,19 @@ fn attach_amid_threads_libraries_forks_and_signals() {
 }
 
 #[test]
+fn attach_amid_execs() {
+    let mut target = build(Gcc, "races").alone().arg("executes_for_ever").spawn();
+    target.wait_for("executing");
+    for _ in 0..3 * repeats() {
+        let tapline = System::Linux.tapline("cover --duration 1ms --export lcov").option("--pid", target.pid());
+        tapline.run().exits(0).says("attached to");
+    }
+    let output = format!("/proc/{}/fd/1", target.pid());
+    let before = target.stdout().len() as u64;
+    target.wait_until("its next round", || std::fs::metadata(&output).is_ok_and(|file| file.len() > before));
+}
+
+#[test]
 fn a_target_survives_tapline_being_killed_at_any_moment() {
     let words = "leaks --duration 10ms --export folded";
     let (server, start) = (frantic_server(), Instant::now());

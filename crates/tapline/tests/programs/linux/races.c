@@ -108,5 +108,17 @@ static void execute(void *unused) {
 
 static void threads_race_to_execute(void) { run_together(execute, 1); }
 
+static void sleep_for_ever(void *unused) {
+    for (;;) pause();
+}
+
+static void execute_again(void *unused) { execv(arguments[0], arguments); }
+
+static void executes_for_ever(void) {
+    for (int i = 0; i < 20; i++) start_thread(sleep_for_ever, NULL);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0), say("executing");
+    join_thread(start_thread(execute_again, NULL));
+}
+
 RUN_CASES(CASE(exit_while_threads_allocate), CASE(exit_while_threads_multiply), CASE(fork_storm), CASE(signal_storm),
-          CASE(threads_race_to_one_line), CASE(executed), CASE(threads_race_to_execute))
+          CASE(threads_race_to_one_line), CASE(executed), CASE(threads_race_to_execute), CASE(executes_for_ever))
