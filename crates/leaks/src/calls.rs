@@ -1,8 +1,8 @@
-//! The hooked calls that a stopped thread is in the middle of.
+//! What a stopped thread is in the middle of: hooked calls, or instructions that are about to move.
 
 use tapline_agent::layout::{Hook, PAGE, call};
-use tapline_core::Address;
-use tapline_process::{Process, ThreadState};
+use tapline_core::{Address, Bitness};
+use tapline_process::{Process, Result, ThreadState};
 
 use crate::allocators::Signature;
 use crate::hook::{Hooks, trampoline};
@@ -31,8 +31,7 @@ impl OpenCall<'_> {
 pub fn open_calls<'a>(process: &dyn Process, thread: &ThreadState, hooks: &'a Hooks) -> Vec<OpenCall<'a>> {
     let width = process.bitness().pointer_size();
     let sp = thread.registers.sp().align_down(width);
-    let words =
-        top_of_stack(process, sp, thread.stack.as_ref().filter(|stack| stack.contains(&sp)).map(|stack| stack.end));
+    let words = top_of_stack(process, thread);
     let pairs = words.windows(2).enumerate().filter_map(|(index, pair)| {
         let installed = hooks.at(Address(pair[1])).filter(|found| trampoline(Address(found.hook.stub)).0 == pair[0])?;
         Some(OpenCall {
@@ -45,7 +44,29 @@ pub fn open_calls<'a>(process: &dyn Process, thread: &ThreadState, hooks: &'a Ho
     pairs.collect()
 }
 
-fn top_of_stack(process: &dyn Process, sp: Address, end: Option<Address>) -> Vec<u64> {
+/// Has each thread that would go on at the first address of a pair go on at the second.
+pub fn move_threads(process: &mut dyn Process, moves: &[(Address, Address)]) -> Result<()> {
+    // A signal handler returns to the pc in its `ucontext_t`, where the flags and the code segment follow it.
+    const USER_CODE_SEGMENT: u16 = 0x33;
+    let moved = |pc: u64| moves.iter().find(|(from, _)| from.0 == pc).map(|(_, to)| *to);
+    for thread in if moves.is_empty() { Vec::new() } else { process.threads()? } {
+        if let Some(to) = moved(thread.registers.pc.0) {
+            process.set_pc(thread.id, to)?;
+        }
+        for (index, words) in (0..).zip(top_of_stack(process, &thread).windows(3)) {
+            if let Some(to) = (words[2] as u16 == USER_CODE_SEGMENT).then(|| moved(words[0])).flatten()
+                && process.bitness() == Bitness::Bits64
+            {
+                process.write(thread.registers.sp().align_down(8) + 8u64 * index, &to.0.to_le_bytes())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn top_of_stack(process: &dyn Process, thread: &ThreadState) -> Vec<u64> {
+    let sp = thread.registers.sp().align_down(process.bitness().pointer_size());
+    let end = thread.stack.as_ref().filter(|stack| stack.contains(&sp)).map(|stack| stack.end);
     let limit = end.unwrap_or(Address(u64::MAX)).min(sp + SEARCHED);
     // A stack of unknown extent is read by the page, up to the first that is missing.
     let step = if end.is_some() { SEARCHED } else { PAGE };

@@ -93,6 +93,12 @@ fn is_thin(signature: &Signature, module: &LoadedModule) -> bool {
     signature.label.starts_with("operator") && !module.survey.runtime.has_own_allocator()
 }
 
+/// For when a hook is missing: a thin `operator delete` may end in that very `free`, in another module.
+pub fn drop_thin(prepared: &mut Vec<Prepared>, hooks: &Hooks) {
+    let purpose = |hook: &Prepared| hooks.get(hook.index)?.purpose.as_ref();
+    prepared.retain(|hook| !purpose(hook).is_some_and(|purpose| is_thin(&purpose.signature, &purpose.module)));
+}
+
 fn refusal(signature: &Signature, name: &str, module: &LoadedModule, why: &str) -> Option<Gap> {
     let subject = format!("{name} in {}", module.path.display());
     let matters = signature.family.is_some() && !is_thin(signature, module);
@@ -108,6 +114,7 @@ pub fn withdraw_throwing(process: &mut dyn Process, hooks: &mut Hooks) -> Result
     let gaps =
         withdrawn.filter_map(|purpose| refusal(&purpose.signature, &purpose.name, &purpose.module, FOREIGN_UNWINDER));
     let gaps = gaps.collect();
+    process.pause()?;
     hooks.remove(process, is_throwing)?;
     Ok(gaps)
 }

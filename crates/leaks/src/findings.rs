@@ -11,9 +11,10 @@ use tapline_report::model::{Family, HookedModule, Kind, LeakModule, LeakProcess}
 
 use crate::Settings;
 use crate::agent::{Block, StackId};
+use crate::hook::Abi;
 use crate::module::LoadedModule;
 use crate::scan::{Inventory, Scan};
-use crate::target::{Target, Tracking};
+use crate::target::{Sight, Target, Tracking};
 use crate::trace::Trace;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,7 +75,7 @@ impl Findings {
         };
         match &target.tracking {
             Some(tracking) if !findings.process.hooks.is_empty() => {
-                findings.fill(process, tracking, target.saw_everything, settings, depth)?;
+                findings.fill(process, tracking, target.sight, settings, depth)?;
             }
             _ => findings.gaps.push(no_allocator(&findings.process.program, target)),
         }
@@ -85,7 +86,7 @@ impl Findings {
         &mut self,
         process: &mut dyn Process,
         tracking: &Tracking,
-        saw_everything: bool,
+        sight: Sight,
         settings: &Settings,
         depth: Depth,
     ) -> Result<()> {
@@ -99,8 +100,10 @@ impl Findings {
         let inventory = Inventory::take(process, tracking)?;
         let dropped = tracking.agent.totals(process)?.dropped;
         if depth == Depth::Judge {
-            let saw_everything = saw_everything && dropped == 0;
-            Scan { tracking, inventory: &inventory, saw_everything, judges_mappings }.run(process, &mut self.tally)?;
+            // Windows' heap is hooked below whatever is chosen, but nothing lies below malloc here.
+            let omits_malloc = tracking.abi == Abi::SystemV && !settings.families.contains(&Family::Crt);
+            let sight = if dropped != 0 || omits_malloc { Sight::Some } else { sight };
+            Scan { tracking, inventory: &inventory, sight, judges_mappings }.run(process, &mut self.tally)?;
         } else {
             let all = inventory.blocks.iter().chain(inventory.mappings.iter().map(|(block, _)| block));
             all.for_each(|block| self.tally.add(block, Kind::Reachable, None));

@@ -18,12 +18,19 @@ const MIN_WALK: u32 = 24;
 /// Room for the frames of allocators that have no hook of their own, which are left out later.
 const EXTRA_WALK: u32 = 2;
 
+/// Which of a process's allocations have been seen, from the fewest to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sight {
+    Some,
+    SinceAttach,
+    All,
+}
+
 #[derive(Clone)]
 pub struct Target {
     /// Until the first module arrives, and if the agent cannot be mapped, there is none.
     pub tracking: Option<Tracking>,
-    /// Whether every allocation since the program's start has been seen.
-    pub saw_everything: bool,
+    pub sight: Sight,
     pub is_stripped: bool,
     /// Whether code of the next modules may be running already.
     is_attaching: bool,
@@ -45,7 +52,7 @@ impl Target {
         let is_attaching = origin == Origin::Attached;
         Target {
             tracking: None,
-            saw_everything: !is_attaching,
+            sight: if is_attaching { Sight::SinceAttach } else { Sight::All },
             is_stripped: false,
             is_attaching,
             has_failed: false,
@@ -67,7 +74,7 @@ impl Target {
         }
         match self.try_load(process, modules, settings, gaps) {
             Err(error) if !matches!(error, Error::Gone(_)) => {
-                self.saw_everything = false;
+                self.sight = Sight::Some;
                 self.has_failed = self.tracking.is_none();
                 gaps.push(Gap::new(
                     GapKind::RefusedHook,
@@ -114,20 +121,25 @@ impl Target {
         }
 
         let unwinder = modules.iter().find_map(|module| module.unwinder()).or(self.unwinder);
+        let mut refused = Vec::new();
         if self.unwinder.is_none() && unwinder == Some(Unwinder::Other) && tracking.abi == Abi::SystemV {
             // The program was hooked before its libraries were known.
-            let refused = choice::withdraw_throwing(process, &mut tracking.hooks)?;
-            self.saw_everything &= refused.is_empty();
-            gaps.extend(refused);
+            refused = choice::withdraw_throwing(process, &mut tracking.hooks)?;
         }
         self.unwinder = self.unwinder.or(unwinder);
 
         let mut prepared = Vec::new();
         for module in modules {
-            let refused = choice::prepare(process, tracking, module, unwinder, settings, &mut prepared)?;
-            self.saw_everything &= refused.is_empty();
-            gaps.extend(refused.into_iter().chain(choice::com_gap(module)));
+            refused.extend(choice::prepare(process, tracking, module, unwinder, settings, &mut prepared)?);
+            gaps.extend(choice::com_gap(module));
         }
+        if !refused.is_empty() {
+            self.sight = Sight::Some;
+        }
+        if self.sight == Sight::Some {
+            choice::drop_thin(&mut prepared, &tracking.hooks);
+        }
+        gaps.extend(refused);
         tracking.hooks.apply(process, &prepared, is_attaching)?;
         Ok(prepared.into_iter().map(|hook| hook.detour).collect())
     }

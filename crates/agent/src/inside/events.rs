@@ -15,6 +15,8 @@ pub extern "C" fn before(call: &mut Call) {
     match call.hook.behaviour.operation {
         operation::FREE => _ = release(call),
         operation::REALLOCATE | operation::REALLOCATE_OR_FREE => call.notes.taken = release(call),
+        // Destroying a null heap does nothing, and here it would mean every block without one.
+        operation::DESTROY if call.hook.behaviour.owner != call::NONE && call.owner() == 0 => {}
         operation::DESTROY => blocks::remove_owned(call.state(), call.layer(), call.owner()),
         operation::EXIT => note_exit(call),
         _ => call.notes.moment = mappings::now(call.state()),
@@ -73,6 +75,9 @@ fn after_mapping(call: &Call, succeeded: bool) -> Option<()> {
     let is_address = call.result != 0 && call.result != usize::MAX;
     let made = call.result..call.result.wrapping_add(call.size());
     match call.hook.behaviour.operation {
+        operation::MAP if is_address && call.result == call.pointer() => {
+            mappings::insert_placed(state, made, mapping_stack(call)?)?;
+        }
         operation::MAP if is_address => _ = mappings::insert(state, made, mapping_stack(call)?)?,
         operation::REMAP if is_address => {
             unmap(call, pages(call.pointer(), call.count()));

@@ -28,6 +28,19 @@ pub fn insert(state: &State, range: Range<usize>, stack: u32) -> Option<usize> {
     add(state, range, stack as usize, sequence)
 }
 
+/// As [`insert`], for pages whose address the program chose. If that is in or right after a mapping, as when it commits
+/// part of a reservation, they are a piece of that: a pointer to its start holds them too.
+pub fn insert_placed(state: &State, range: Range<usize>, stack: u32) -> Option<usize> {
+    let is_before =
+        |entry: &&Entry| entry.stack.get() != 0 && (entry.start.get()..=entry.end.get()).contains(&range.start);
+    let Some(whole) = used(state).filter(is_before).max_by_key(|entry| entry.start.get()) else {
+        return insert(state, range, stack);
+    };
+    let sequence = whole.sequence.get();
+    remove(state, range.clone(), now(state));
+    add(state, range, stack as usize, sequence)
+}
+
 fn add(state: &State, range: Range<usize>, stack: usize, sequence: usize) -> Option<usize> {
     loop {
         let count = state.run.totals.mapping_count.get();
@@ -60,7 +73,8 @@ pub fn grow_break(state: &State, range: Range<usize>, stack: u32) -> Option<()> 
 pub fn remove(state: &State, range: Range<usize>, moment: usize) {
     let is_cut =
         |entry: &Entry| entry.start.get() < range.end && range.start < entry.end.get() && entry.sequence.get() < moment;
-    for entry in used(state).filter(|entry| is_cut(entry)) {
+    // Another thread that splits an entry can put its tail where this pass has been already.
+    for entry in used(state).chain(core::iter::once(state).flat_map(used)).filter(|entry| is_cut(entry)) {
         let Some(stack) = hold(entry) else { continue };
         let (start, end) = (entry.start.get(), entry.end.get());
         match (is_cut(entry), start < range.start, range.end < end) {
@@ -72,10 +86,10 @@ pub fn remove(state: &State, range: Range<usize>, moment: usize) {
             }
             (true, false, true) => entry.start.set(range.end),
             (true, true, has_tail) => {
-                entry.end.set(range.start);
                 if has_tail && add(state, range.end..end, stack, entry.sequence.get()).is_none() {
                     state.run.totals.dropped.add(1);
                 }
+                entry.end.set(range.start);
             }
         }
         entry.stack.set(stack);

@@ -62,6 +62,7 @@ impl<S: Sink> Walk<'_, S> {
             let row = if agent.contains(&pc) {
                 // A signal handler's allocation is its own, whatever the signal interrupted.
                 if !in_handler {
+                    self.confirm_hook()?;
                     return Some(if pc == config.pool_return.get() { ending::POOLED } else { ending::NESTED });
                 }
                 NO_ROW
@@ -105,6 +106,16 @@ impl<S: Sink> Walk<'_, S> {
         }
         self.sp = cfa;
         self.read_checked(cfa - WORD, false)
+    }
+
+    /// A guess can lead to an address that a finished call left behind. Only an open call's frame names its hook.
+    fn confirm_hook(&mut self) -> Option<()> {
+        if !self.has_guessed {
+            return Some(());
+        }
+        let frame = self.use_fp();
+        let hook = self.is_near(frame).then(|| self.read_checked(frame - WORD, false))??;
+        self.state.hooks.as_ptr_range().contains(&(hook as *const _)).then_some(())
     }
 
     /// The frame pointer, if it looks like one.

@@ -12,6 +12,7 @@ use super::plan::Plan;
 use super::stub::{Entrance, Request, STUB_SIZE};
 use crate::agent::Agent;
 use crate::allocators::{Candidate, Signature};
+use crate::calls::move_threads;
 use crate::module::LoadedModule;
 
 /// What a hook is for. Unknown for hooks that an earlier tapline made and this one does not use.
@@ -38,7 +39,7 @@ pub struct Hooks(Vec<Installed>);
 
 /// A hook that is ready, but for its patch.
 pub struct Prepared {
-    index: usize,
+    pub index: usize,
     pub detour: Detour,
 }
 
@@ -136,13 +137,9 @@ impl Hooks {
     /// `may_be_running` says that threads may be stopped in the very instructions that move.
     pub fn apply(&mut self, process: &mut dyn Process, prepared: &[Prepared], may_be_running: bool) -> Result<()> {
         if may_be_running {
-            for thread in process.threads()? {
-                // A thread at the very entry can take the jump.
-                let mut moved = prepared.iter().flat_map(|hook| &hook.detour.moved[1..]);
-                if let Some((_, to)) = moved.find(|(from, _)| *from == thread.registers.pc) {
-                    process.set_pc(thread.id, *to)?;
-                }
-            }
+            // A thread at the very entry can take the jump.
+            let moves: Vec<_> = prepared.iter().flat_map(|hook| &hook.detour.moved[1..]).copied().collect();
+            move_threads(process, &moves)?;
         }
         // Frees first: if tapline dies half way, no block is recorded for ever.
         let mut order: Vec<usize> = prepared.iter().map(|hook| hook.index).collect();
@@ -157,24 +154,17 @@ impl Hooks {
 
     /// Restores the `chosen` functions. The process is paused.
     pub fn remove(&mut self, process: &mut dyn Process, chosen: impl Fn(&Installed) -> bool) -> Result<()> {
-        let mut threads = None;
+        let mut patches = Vec::new();
         for installed in self.0.iter_mut().filter(|installed| installed.is_active && chosen(installed)) {
-            let Hook { patch, function, .. } = installed.hook;
             installed.is_active = false;
             // Another tool's patch on top of this one leads here still.
-            if !is_applied(process, &patch) {
-                continue;
-            }
-            if patch.address != function {
-                let threads = match &threads {
-                    Some(threads) => threads,
-                    None => threads.insert(process.threads()?),
-                };
-                for thread in threads.iter().filter(|thread| thread.registers.pc.0 == patch.address) {
-                    process.set_pc(thread.id, Address(function))?;
-                }
-            }
-            process.write(Address(patch.address), part(&patch.original, &patch))?;
+            patches.extend(Some(installed.hook).filter(|hook| is_applied(process, &hook.patch)));
+        }
+        let in_padding = patches.iter().filter(|hook| hook.patch.address != hook.function);
+        let moves: Vec<_> = in_padding.map(|hook| (Address(hook.patch.address), Address(hook.function))).collect();
+        move_threads(process, &moves)?;
+        for Hook { patch, .. } in &patches {
+            process.write(Address(patch.address), part(&patch.original, patch))?;
         }
         Ok(())
     }

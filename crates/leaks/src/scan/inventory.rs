@@ -1,7 +1,10 @@
 //! What the agent has recorded, sorted by the part that it plays in a scan.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
-use tapline_agent::layout::ending;
+use tapline_agent::layout::{Layer, ending};
+use tapline_core::Address;
 use tapline_process::{Process, Region, Result};
 
 use super::ranges::RangeSet;
@@ -80,7 +83,16 @@ impl Inventory {
                 Holder::Allocator => inventory.allocator_mappings.push(block),
             }
         }
+        inventory.hosts.sort_by_key(|block| block.start);
         Ok(Inventory { traces, ..inventory })
+    }
+
+    /// Whether a block or host of `layer` starts in `range`.
+    pub fn has_block_in(&self, range: Range<Address>, layer: Layer) -> bool {
+        [&self.blocks, &self.hosts].into_iter().any(|blocks| {
+            let first = blocks.partition_point(|block| block.start < range.start);
+            blocks[first..].iter().take_while(|block| block.start < range.end).any(|block| block.layer == layer)
+        })
     }
 
     fn add_block(&mut self, block: Block, holder: Holder) {

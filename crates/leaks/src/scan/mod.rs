@@ -24,13 +24,12 @@ use threads::ThreadRoots;
 use crate::agent::Block;
 use crate::findings::Tally;
 use crate::suppress::is_kept_by_runtime;
-use crate::target::Tracking;
+use crate::target::{Sight, Tracking};
 
 pub struct Scan<'a> {
     pub tracking: &'a Tracking,
     pub inventory: &'a Inventory,
-    /// Whether every block in the allocators' memory is in the inventory.
-    pub saw_everything: bool,
+    pub sight: Sight,
     pub judges_mappings: bool,
 }
 
@@ -38,7 +37,7 @@ impl Scan<'_> {
     pub fn run(&self, process: &mut dyn Process, tally: &mut Tally) -> Result<()> {
         let Inventory { blocks, regions, mappings, .. } = self.inventory;
         let threads = ThreadRoots::of(process, self.tracking)?;
-        let roots = Roots::of(process, self.tracking, self.inventory, &threads, self.saw_everything)?;
+        let roots = Roots::of(process, self.tracking, self.inventory, &threads, self.sight)?;
         let readable = regions.iter().filter(|region| region.kind != RegionKind::Device);
         let needed = roots.program.with(roots.pools.iter().chain(coarse(blocks).iter()));
         let readable = readable.filter(|region| needed.clip(region.range.clone()).next().is_some());

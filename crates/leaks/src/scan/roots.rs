@@ -15,7 +15,7 @@ use super::ranges::RangeSet;
 use super::threads::ThreadRoots;
 use crate::agent::Block;
 use crate::hook::STUB_SIZE;
-use crate::target::Tracking;
+use crate::target::{Sight, Tracking};
 
 /// Each of glibc's further arenas starts a heap of this alignment, with its bins.
 const GLIBC_HEAP: u64 = 64 << 20;
@@ -34,33 +34,37 @@ fn set<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> RangeSet {
 }
 
 impl Roots {
-    /// `saw_everything` says that every block in the allocators' memory is in the inventory.
     pub fn of(
         process: &dyn Process,
         tracking: &Tracking,
         inventory: &Inventory,
         threads: &ThreadRoots,
-        saw_everything: bool,
+        sight: Sight,
     ) -> Result<Roots> {
         let candidates = data_regions(&inventory.regions, tracking).without(&tapline_memory(process, tracking)?);
         let heaps = regions_holding(inventory, Layer::Heap);
         let stacks: RangeSet = threads.stacks.iter().cloned().collect();
-        let freed = |layer| set(inventory.freed.iter().filter(|block| block.layer == layer)).without(&stacks);
-        let own_mappings = set(inventory.mappings.iter().map(|(block, _)| block).chain(&inventory.inherited_mappings));
-        let freed_in_pools = freed(Layer::Pool).within(&regions_holding(inventory, Layer::Pool));
+        // An allocation that went unseen may have taken a freed block's place.
+        let freed = |layer| {
+            set(inventory.freed.iter().filter(|block| block.layer == layer && sight > Sight::Some)).without(&stacks)
+        };
+        let own_mappings = || inventory.mappings.iter().map(|(block, _)| block).chain(&inventory.inherited_mappings);
+        let mut freed_in_pools = freed(Layer::Pool);
+        if freed_in_pools != RangeSet::default() {
+            let reused = own_mappings()
+                .chain(&inventory.hosts)
+                .filter(|block| block.layer == Layer::Pool || !inventory.has_block_in(block.range(), Layer::Pool));
+            freed_in_pools = freed_in_pools.within(&regions_holding(inventory, Layer::Pool)).without(&set(reused));
+        }
         let pool_memory = set(&inventory.pool_memory);
 
-        let mut stale = freed(Layer::Heap).within(&heaps).without(&own_mappings).with(allocator_data(tracking));
-        if saw_everything {
+        let mut stale = freed(Layer::Heap).within(&heaps).without(&set(own_mappings())).with(allocator_data(tracking));
+        if sight == Sight::All {
             stale = stale.with(set(&inventory.allocator_mappings).iter().chain(heap_reservations(inventory)));
         }
         let in_use = set(&inventory.hosts).with(threads.in_transit.iter().cloned()).within(&candidates);
         let program = candidates.without(&stale).without(&pool_memory).with(in_use.iter());
-        let program = program.without(
-            &freed_in_pools
-                .with(threads.dead.iter().cloned())
-                .without(&set(inventory.hosts.iter().filter(|host| host.layer == Layer::Pool))),
-        );
+        let program = program.without(&freed_in_pools.with(threads.dead.iter().cloned()));
 
         let outside_blocks = |set: RangeSet| set.without_sorted(inventory.blocks.iter().map(Block::range));
         Ok(Roots {
@@ -98,22 +102,12 @@ fn tapline_memory(process: &dyn Process, tracking: &Tracking) -> Result<RangeSet
     Ok(tracking.agent.memory(process)?.into_iter().chain(tracking.modules.memory()).chain(stubs).collect())
 }
 
-fn holds(inventory: &Inventory, region: &Region, layer: Layer) -> bool {
-    let first = inventory.blocks.partition_point(|block| block.start < region.range.start);
-    let judged = inventory.blocks[first..].iter().take_while(|block| block.start < region.range.end);
-    let others = inventory.hosts.iter().filter(|block| region.range.contains(&block.start));
-    judged.chain(others).any(|block| block.layer == layer)
-}
-
 /// Elsewhere, a freed block's addresses may since have been unmapped and put to other uses.
 fn regions_holding(inventory: &Inventory, layer: Layer) -> RangeSet {
-    if !inventory.freed.iter().any(|block| block.layer == layer) && layer == Layer::Pool {
-        return RangeSet::default();
-    }
     inventory
         .regions
         .iter()
-        .filter(|region| holds(inventory, region, layer))
+        .filter(|region| inventory.has_block_in(region.range.clone(), layer))
         .map(|region| region.range.clone())
         .collect()
 }
@@ -123,8 +117,10 @@ fn heap_reservations(inventory: &Inventory) -> impl Iterator<Item = Range<Addres
     let anonymous = || {
         inventory.regions.iter().filter(|region| region.kind == RegionKind::Anonymous && region.reservation.is_some())
     };
-    let heaps: FxHashSet<_> =
-        anonymous().filter(|region| holds(inventory, region, Layer::Heap)).map(|region| region.reservation).collect();
+    let heaps: FxHashSet<_> = anonymous()
+        .filter(|region| inventory.has_block_in(region.range.clone(), Layer::Heap))
+        .map(|region| region.reservation)
+        .collect();
     anonymous().filter(move |region| heaps.contains(&region.reservation)).map(|region| region.range.clone())
 }
 

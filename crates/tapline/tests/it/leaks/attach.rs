@@ -45,3 +45,15 @@ per_toolchain!(a_block_that_is_being_moved_still_holds_its_pointers, [Gcc, Musl,
     assert_eq!(ids.len(), 1);
     service.finish().exits(0);
 });
+
+#[cfg(unix)]
+#[test]
+fn a_signal_handler_returns_into_the_instructions_that_were_moved() {
+    let mut program = compile(Gcc, "interrupted.c", "").alone().spawn();
+    let leaks = System::Linux.tapline("leaks --custom-allocator alloc:take(size,_)");
+    let mut watcher = leaks.option("--pid", program.announced_pid()).spawn();
+    watcher.wait_for("attached to");
+    program.send("go on");
+    program.finish().exits(0);
+    assert!(watcher.finish().exits(0).result().gaps("refused-hook").is_empty());
+}

@@ -81,3 +81,10 @@ fn a_limit_that_leaves_no_room_for_the_agent_is_named() {
     let run = System::Linux.tapline("leaks -- sh -c").arg(script).run().says("not hooked");
     assert_eq!(run.result().gaps("no-allocator").len(), 1, "{run}");
 }
+
+#[test]
+fn an_untracked_heap_holds_what_it_points_at() {
+    let program = compile(Gcc, "held_from_heap.c", "-ljemalloc");
+    let result = program.tapline("leaks --allocators virtual").run().exits(0).result();
+    assert_eq!(result.bytes(Reachable), 4096);
+}

@@ -1,10 +1,10 @@
 /* What exit handlers free is no leak, and what they allocate can be one. */
 #include "leak.h"
 
-static void *cache;
+static void *volatile cache;
 
 static void clean_up(void) {
-    free(cache);
+    free(cache), cache = NULL;
     lose(malloc(19));   // @lost 19
 }
 

@@ -4,10 +4,13 @@
 #include <sys/mman.h>
 
 #define MAP(pages) mmap(NULL, (pages) * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-void *volatile kept;
+#define FIXED MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED
+void *volatile kept, *volatile reserved;
 
 int main(void) {
     kept = MAP(2);                                            // @reachable 8192
+    reserved = MAP(20);                                       // @reachable 73728
+    mmap(reserved, 8192, PROT_READ, FIXED, -1, 0);            // @reachable 8192
     munmap(MAP(3), 3 * 4096);
     char *holed = MAP(10);                                    // @lost 28672
     munmap(holed + 4096, 2 * 4096);

@@ -16,6 +16,7 @@ extern "C" NOINLINE void *pool_get(Pool *pool, int, size_t size) {
 extern "C" NOINLINE void pool_put(Pool *, void *block) { lose(block), lose(block); }
 
 extern "C" NOINLINE void pool_drop(Pool *pool) {
+    if (!pool) return;
     while (void **chunk = (void **)pool->chunks) pool->chunks = *chunk, free(chunk);
     *pool = {};
 }
@@ -60,4 +61,5 @@ int main() {
 
     free(checked_malloc(20));
     lose(checked_malloc(21));                   // @lost 21
+    pool_drop(nullptr);
 }
