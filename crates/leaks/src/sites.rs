@@ -68,7 +68,7 @@ impl<'a> SiteBuilder<'a> {
         }
 
         for ((kind, identity, family, heap), (trace, sizes)) in sites {
-            let frames = self.frames(trace, depth);
+            let frames = self.frames(trace, depth, self.leaks.is_suspect(kind));
             if self.settings.failing_kinds.contains(&kind) {
                 self.generated.insert(suppress::generate(trace, kind, depth));
                 self.note_missing_lines(trace);
@@ -101,14 +101,19 @@ impl<'a> SiteBuilder<'a> {
         );
     }
 
-    fn frames(&mut self, trace: &Trace, depth: usize) -> Vec<Arc<Frame>> {
-        trace.callers.iter().take(depth).flat_map(|caller| self.symbolizer.frames(caller).to_vec()).collect()
+    fn frames(&mut self, trace: &Trace, depth: usize, is_suspect: bool) -> Vec<Arc<Frame>> {
+        trace
+            .callers
+            .iter()
+            .take(depth)
+            .flat_map(|caller| self.symbolizer.frames(caller, is_suspect).to_vec())
+            .collect()
     }
 
     fn rule_for(&mut self, trace: &Trace, kind: Kind) -> Option<&'a Rule> {
         let suppressions = &self.settings.suppressions;
         let needed = if suppressions.user_rules().is_empty() { &[] } else { &trace.callers[..] };
-        let resolved: Vec<_> = needed.iter().map(|caller| (caller, self.symbolizer.frames(caller))).collect();
+        let resolved: Vec<_> = needed.iter().map(|caller| (caller, self.symbolizer.frames(caller, true))).collect();
         let callers = resolved.iter().flat_map(|(caller, frames)| frames.iter().map(|frame| names(caller, frame)));
         suppressions.find(kind, trace, || [suppress::allocator_names(trace)].into_iter().chain(callers).collect())
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tapline_binary::{Binary, Library, is_system_source};
+use tapline_binary::{Binary, Library, is_system_source, short_name};
 use tapline_core::{Gap, GapKind, Rva};
 use tapline_report::model::{Frame, Leaks};
 
@@ -15,7 +15,7 @@ type Frames = Arc<[Arc<Frame>]>;
 
 pub struct Symbolizer {
     resolves: bool,
-    known: FxHashMap<(u64, Rva), Frames>,
+    known: FxHashMap<(u64, Rva, bool), Frames>,
 }
 
 impl Symbolizer {
@@ -24,14 +24,25 @@ impl Symbolizer {
         Symbolizer { resolves, known: FxHashMap::default() }
     }
 
-    pub fn frames(&mut self, caller: &Caller) -> Frames {
+    /// Unless the stack `is_suspect`, system libraries give only names: their debug information takes longer to unpack
+    /// than many programs take to run.
+    pub fn frames(&mut self, caller: &Caller, is_suspect: bool) -> Frames {
         let Caller::In(module, offset) = caller else { return [Arc::new(Frame::default())].into() };
+        let system = !module.is_program && module.binary.is_system();
+        let has_lines = is_suspect || !system;
         let resolve = || {
-            let (path, system) = (module.path.to_string_lossy(), !module.is_program && module.binary.is_system());
-            let bare = Frame { module: Some(path.into_owned()), offset: Some(*offset), system, ..Frame::default() };
-            if self.resolves { symbolize(&module.binary, &bare, *offset) } else { [Arc::new(bare)].into() }
+            let path = module.path.to_string_lossy().into_owned();
+            let mut frame = Frame { module: Some(path), offset: Some(*offset), system, ..Frame::default() };
+            if self.resolves && has_lines {
+                return symbolize(&module.binary, &frame, *offset);
+            }
+            if self.resolves {
+                frame.function = caller.symbol().map(short_name);
+                frame.function_offset = module.binary.function_range(*offset - 1).map(|range| *offset - range.start);
+            }
+            [Arc::new(frame)].into()
         };
-        self.known.entry((module.place_identity, *offset)).or_insert_with(resolve).clone()
+        self.known.entry((module.place_identity, *offset, has_lines)).or_insert_with(resolve).clone()
     }
 }
 

@@ -10,7 +10,7 @@
     .long .Lobserve_all - .Lentries
     .long .Lobserve_all - .Lentries
     .long .Lobserve_all - .Lentries
-    .long 0
+    .long .Lfind_fde - .Lentries
 
 # Below the call: the registers as the real function left them, a stack pointer, and the vector registers.
 .set RETURNED, {call} + 12
@@ -101,3 +101,35 @@
     load_all {registers}
     lea esp, [ebp - {resume}]
     ret
+
+# _Unwind_Find_FDE(pc, bases), for MinGW, whose 32-bit exceptions unwind by DWARF. As for 64 bits.
+.Lfind_fde:
+    mov ecx, [esp + 4]
+    inc ecx
+    .irp return, .Lall_return, .Lpool_return
+    cmp ecx, offset \return
+    je 2f
+    .endr
+    jmp eax
+2:  mov eax, [esp + 8]
+    dec ecx
+    mov dword ptr [eax], 0
+    mov dword ptr [eax + 4], 0
+    mov [eax + 8], ecx
+    mov eax, offset .Lfde
+    ret
+
+.p2align 2
+.Lcie:
+    .long .Lfde - .Lcie - 4
+    .long 0
+    .byte 1, 0          # version 1, no augmentation
+    .byte 1, 0x7c, 8    # code alignment 1, data alignment -4, return address in column 8
+    .byte 0x0c, 5, 8    # the CFA is ebp + 8
+    .byte 0x88, 1       # the return address is at CFA - 4
+    .byte 0x85, 2       # ebp is at CFA - 8
+    .byte 0, 0, 0, 0
+.Lfde:
+    .long 12
+    .long .Lfde + 4 - .Lcie
+    .long 0, 0

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tapline_binary::{Binary, Format, SymbolKind};
-use tapline_core::Rva;
+use tapline_core::{Bitness, Rva};
 use tapline_report::model::Family;
 
 use super::com;
@@ -62,7 +62,7 @@ impl Survey {
         let runtime = Runtime::of(binary);
         let mut found = if runtime.is_glibc_loader { Vec::new() } else { find_known(binary, &runtime) };
         let hides_com_allocator = settings.families.contains(&Family::ComInternal) && !add_com(binary, &mut found);
-        found.retain(|found| is_needed(&found.signature, binary.format(), settings));
+        found.retain(|found| is_needed(&found.signature, binary, settings));
         if settings.families.contains(&Family::Custom) {
             add_custom(binary, settings, &mut found);
         }
@@ -135,10 +135,11 @@ fn add_custom(binary: &Binary, settings: &Settings, found: &mut Vec<Found>) {
 }
 
 /// Some families are hooked without being reported, because the scan must know where the others' memory comes from.
-fn is_needed(signature: &Signature, format: Format, settings: &Settings) -> bool {
+fn is_needed(signature: &Signature, binary: &Binary, settings: &Settings) -> bool {
+    let format = binary.format();
     match (signature.role, signature.family) {
         (Role::Front, _) => false,
-        (Role::FindFde, _) => format == Format::Elf,
+        (Role::FindFde, _) => format == Format::Elf || binary.bitness() == Bitness::Bits32,
         (_, None) => true,
         (_, Some(Family::Virtual)) if format == Format::Elf => true,
         (_, Some(Family::Heap)) => {

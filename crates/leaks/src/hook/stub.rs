@@ -21,7 +21,7 @@ pub enum Entrance {
     Wrap,
     /// The agent returns, and the real function follows.
     Observe,
-    /// No frame is made; the real function is in r11.
+    /// No frame is made; the real function is in r11 or eax.
     Bare,
 }
 
@@ -79,7 +79,7 @@ impl Request<'_> {
             code.extend((if is_64 { constant - end } else { constant.0 } as u32).to_le_bytes());
         };
         if self.entrance == Entrance::Bare {
-            with_constant(&mut code, b"\x4c\x8b\x1d", RESUME); // mov r11,
+            with_constant(&mut code, if is_64 { b"\x4c\x8b\x1d" } else { b"\xa1" }, RESUME); // mov
         } else {
             code.extend(if is_64 { &b"\x55\x48\x89\xe5"[..] } else { b"\x55\x89\xe5" }); // push rbp; mov rbp, rsp
             with_constant(&mut code, b"\xff\x35", HOOK); // push
