@@ -61,8 +61,8 @@ impl Engine {
 
     pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
         let images = self.images(parent).to_vec();
-        self.spaces.insert(child.info().pid, AddressSpace { images, is_restored: false });
-        Ok(())
+        self.spaces.insert(child.info().pid, AddressSpace { images: images.clone(), is_restored: false });
+        images.iter().try_for_each(|(id, image)| image.catch_up(child, self.catalog.subject(*id), parent))
     }
 
     /// Where the thread goes on, if the trap was a probe.

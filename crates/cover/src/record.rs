@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tapline_core::Rva;
+use tapline_core::{Pid, Rva};
 
 use crate::flow::Code;
 use crate::plan::{Fact, Jump, Plan};
@@ -26,6 +26,7 @@ impl Subject {
             states,
             was_armed: vec![false; plan.functions.len()],
             was_refused: vec![false; plan.functions.len()],
+            trapped_in: vec![TrappedIn::None; plan.functions.len()],
             watches: FxHashMap::default(),
         };
         Subject { code, plan, record }
@@ -47,7 +48,15 @@ pub struct Record {
     pub was_armed: Vec<bool>,
     /// Whether in some process its code was not that of the file.
     pub was_refused: Vec<bool>,
+    trapped_in: Vec<TrappedIn>,
     watches: FxHashMap<Rva, usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TrappedIn {
+    None,
+    One(Pid),
+    Several,
 }
 
 impl Record {
@@ -66,6 +75,16 @@ impl Record {
             self.states[function][fact.index()] = State::Seen;
             next = plan.functions[function].implied[fact.index()];
         }
+    }
+
+    /// Notes that the function has trapped in a process.
+    pub fn note_process(&mut self, function: usize, pid: Pid) {
+        let is_shared = self.has_run_outside(function, pid);
+        self.trapped_in[function] = if is_shared { TrappedIn::Several } else { TrappedIn::One(pid) };
+    }
+
+    pub fn has_run_outside(&self, function: usize, pid: Pid) -> bool {
+        ![TrappedIn::None, TrappedIn::One(pid)].contains(&self.trapped_in[function])
     }
 
     pub fn has_seen_all(&self, function: usize, jump: &Jump) -> bool {

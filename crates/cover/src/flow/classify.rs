@@ -1,6 +1,7 @@
 //! Which blocks a test can be expected to run.
 
 use iced_x86::{Mnemonic, OpKind, Register};
+use tapline_core::Rva;
 
 use super::callee::Callee;
 use super::listing::Entry;
@@ -21,7 +22,7 @@ pub fn classify(graph: &Graph, has_funclets: bool) -> Vec<Class> {
         let of_kind = graph.listing.entries.iter().filter(move |entry| entry.1 == kind);
         of_kind.filter_map(|entry| graph.block_at(entry.0))
     };
-    let catches = (0..graph.blocks.len()).filter(|&block| begins_catch(graph, block));
+    let catches = (0..graph.blocks.len()).filter(|&block| catch_begins_at(graph, block).is_some());
     let mut classes = vec![Class::Ignored; graph.blocks.len()];
     for block in entries(Entry::Ordinary).chain(catches) {
         spread(graph, block, Class::Live, &mut classes);
@@ -44,8 +45,9 @@ pub fn classify(graph: &Graph, has_funclets: bool) -> Vec<Class> {
     classes
 }
 
-pub fn begins_catch(graph: &Graph, block: usize) -> bool {
-    graph.ops(block).iter().any(|op| op.flow == Flow::Call(Callee::BeginsCatch))
+/// The block's call that takes hold of an exception.
+pub fn catch_begins_at(graph: &Graph, block: usize) -> Option<Rva> {
+    graph.ops(block).iter().find(|op| op.flow == Flow::Call(Callee::BeginsCatch)).map(|op| op.rva)
 }
 
 pub fn first_callee<'a>(ops: impl IntoIterator<Item = &'a Op>) -> Option<Callee> {

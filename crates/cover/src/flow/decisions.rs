@@ -10,7 +10,8 @@ use tapline_core::Rva;
 
 use super::callee::Callee;
 use super::classify::first_callee;
-use super::{Class, Flow, Graph};
+use super::graph::Edge;
+use super::{Class, Flow, Graph, row_at};
 
 pub struct Decision {
     /// Of its first jump.
@@ -39,12 +40,13 @@ pub fn decisions(graph: &Graph, classes: &[Class], function: &Function) -> Vec<D
         while let Some(block) = parts.pop() {
             is_part[block] = true;
             for (index, &edge) in graph.blocks[block].edges.iter().enumerate() {
-                let next = graph.sole_target(edge).filter(|&next| !is_part[next] && finder.continues(block, next));
-                if let Some(next) = next {
+                let onward = graph.sole_target(edge).and_then(|next| finder.onward(next));
+                let edge = onward.unwrap_or(edge);
+                let continues = |&next: &usize| !is_part[next] && finder.continues(block, next, onward.is_some());
+                if let Some(next) = graph.sole_target(edge).filter(continues) {
                     parts.push(next);
                     continue;
                 }
-                let edge = graph.sole_target(edge).and_then(|next| finder.onward(next)).unwrap_or(edge);
                 if edge.block.is_some_and(|target| classes[target] != Class::Live) {
                     continue;
                 }
@@ -84,8 +86,9 @@ impl Finder<'_> {
         callees.chain([first_callee(graph.ops(block).iter().rev())]).any(|it| it == Some(Callee::GuardsStatic))
     }
 
-    /// Whether `next` only goes on with the decision that `block` is making.
-    fn continues(&self, block: usize, next: usize) -> bool {
+    /// Whether `next` only goes on with the decision that `block` is making. Between the comparisons of a `switch`,
+    /// gcc starts no row, and clang puts a lone jump.
+    fn continues(&self, block: usize, next: usize, is_after_lone_jump: bool) -> bool {
         let (jump, next_jump) = (self.graph.last_op(block), self.graph.last_op(next));
         if !self.decides(next) || self.graph.ops(next).iter().any(|op| op.is_call()) {
             return false;
@@ -100,7 +103,10 @@ impl Finder<'_> {
                 && !self.has_row(next);
         }
         let subject = self.subject(next);
-        !self.has_row(next) && (reuses_flags || subject.is_some() && subject == self.subject(block))
+        let is_on_same_line = row_at(self.function, jump.rva).map(|row| row.place)
+            == row_at(self.function, next_jump.rva).map(|row| row.place);
+        (!self.has_row(next) || is_after_lone_jump && is_on_same_line)
+            && (reuses_flags || subject.is_some() && subject == self.subject(block))
     }
 
     /// The register or variable that the block compares with a number, just before its jump.
@@ -119,7 +125,7 @@ impl Finder<'_> {
     }
 
     /// Where a block leads that is a lone jump with no line of its own.
-    fn onward(&self, block: usize) -> Option<super::graph::Edge> {
+    fn onward(&self, block: usize) -> Option<Edge> {
         let is_lone_jump = matches!(self.graph.ops(block), [op] if matches!(op.flow, Flow::Jump(_)));
         (is_lone_jump && !self.has_row(block)).then(|| self.graph.blocks[block].edges[0])
     }

@@ -9,7 +9,7 @@ use tapline_core::Rva;
 
 use super::listing::{Entry, has_memory_operand};
 use super::table::Approach;
-use super::{Code, EntryForm, Flow, Listing, Op};
+use super::{Code, EntryForm, Flow, Listing, Op, row_at};
 
 /// `side_entries` are the places inside the function that other functions jump to.
 pub fn decode(code: &dyn Code, function: &Function, side_entries: &[Rva]) -> Listing {
@@ -223,8 +223,7 @@ impl<'a> Descent<'a> {
             None | Some(Byte::Table) => false,
             Some(Byte::Code(index)) => self.listing.ops[*index as usize].rva == rva,
             Some(Byte::Unknown) => {
-                let rows = &self.function.rows[..self.function.rows.partition_point(|row| row.rva <= rva)];
-                let from = rows.last().map_or(self.function.entry, |row| row.rva);
+                let from = row_at(self.function, rva).map_or(self.function.entry, |row| row.rva);
                 let mut starts = self.code.decoder(from).into_iter().map(|found| self.code.rva_of(found.ip()));
                 starts.find(|&start| start >= rva) == Some(rva)
             }

@@ -17,10 +17,17 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use classify::{Class, begins_catch, classify};
+pub use classify::{Class, catch_begins_at, classify};
 pub use code::Code;
 pub use decisions::{EdgeId, decisions};
 pub use decode::decode;
 pub use graph::Graph;
 pub use listing::{Flow, Listing, Op, has_memory_operand};
 pub use table::{EntryForm, Table};
+use tapline_binary::{Function, LineRow};
+use tapline_core::Rva;
+
+/// The row that the instruction at `rva` belongs to.
+pub fn row_at(function: &Function, rva: Rva) -> Option<&LineRow> {
+    function.rows[..function.rows.partition_point(|row| row.rva <= rva)].last()
+}

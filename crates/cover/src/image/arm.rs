@@ -31,7 +31,7 @@ impl Image {
             process.pause()?;
             match stubs::find_room(process, subject, &self.range, other_stubs) {
                 Ok(at) => {
-                    stubs::write(process, subject, self.range.start, at, true)?;
+                    process.write(at, &stubs::assemble(subject, self.range.start, at, true))?;
                     self.stubs = Some(at);
                     resumptions = self.resumptions(process)?;
                 }
@@ -41,7 +41,7 @@ impl Image {
             }
         }
 
-        let mut draft = self.draft(process, subject)?;
+        let mut draft = self.draft(process, subject, &Vec::from_iter(self.armed_functions()))?;
         for index in 0..self.armed.len() {
             let is_refused = self.armed[index] && !self.is_intact(&draft, subject, &subject.plan.functions[index]);
             subject.record.was_refused[index] |= is_refused;
@@ -85,7 +85,7 @@ impl Image {
 
     fn install(&self, draft: &mut Draft, subject: &Subject, jump: &Jump, resumptions: &Resumptions) -> Option<()> {
         let (patch, base) = (jump.patch.as_ref()?, self.range.start);
-        let edits = patch.edits(base, self.stubs? + u64::from(patch.offset))?;
+        let edits = patch.edits(base, self.stub_of(patch)?)?;
         // A table that the loader has yet to relocate fails this test too.
         let holds = |(rva, bytes): &(Rva, Vec<u8>)| draft.get(self.address(*rva), bytes.len()) == Some(bytes);
         if !patch.originals(&*subject.code, base).iter().all(holds) || self.is_occupied(patch, resumptions) {

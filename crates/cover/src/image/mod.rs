@@ -1,6 +1,7 @@
 //! Carries a plan out in a process.
 
 mod arm;
+mod disarm;
 mod draft;
 mod jump;
 mod stubs;
@@ -14,7 +15,7 @@ use rustc_hash::FxHashSet;
 use tapline_core::{Address, Detour, Rva};
 use tapline_process::{Process, Result};
 
-use crate::plan::{INT3, Jump, Patch};
+use crate::plan::{Jump, Patch};
 use crate::record::Subject;
 
 /// One module in one process.
@@ -80,37 +81,25 @@ impl Image {
         }
     }
 
-    /// Reads the code and the tables that may be changed.
-    fn draft(&self, process: &dyn Process, subject: &Subject) -> Result<Draft> {
+    /// Reads all that may be changed for these functions.
+    fn draft(&self, process: &dyn Process, subject: &Subject, functions: &[usize]) -> Result<Draft> {
         let mut ranges = Vec::new();
-        for (function, _) in subject.plan.functions.iter().zip(&self.armed).filter(|(_, is_armed)| **is_armed) {
+        for function in functions.iter().map(|&index| &subject.plan.functions[index]) {
             let tables = function.jumps.iter().filter_map(|jump| jump.patch.as_ref()).flat_map(Patch::table_entries);
             let own = function.ranges.iter().cloned().chain(tables).map(|range| self.addresses(&range));
             ranges.extend(own.filter(|range| range.end <= self.range.end));
+            let patches = function.jumps.iter().filter_map(|jump| self.installed(jump));
+            ranges.extend(patches.filter_map(|patch| self.stub_of(patch).map(|at| at..at + u64::from(patch.stub.size()))));
         }
         ranges.extend(self.detours.iter().flat_map(|detour| &detour.moved).map(|moved| moved.1..moved.1 + 1));
         Draft::read(process, ranges)
     }
 
-    /// Puts back every byte of the module. The process is paused.
-    pub fn restore(&self, process: &mut dyn Process, subject: &Subject) -> Result<()> {
-        let mut draft = self.draft(process, subject)?;
-        for (function, _) in subject.plan.functions.iter().zip(&self.armed).filter(|(_, is_armed)| **is_armed) {
-            for patch in function.jumps.iter().filter_map(|jump| self.installed(jump)) {
-                for (rva, bytes) in patch.originals(&*subject.code, self.range.start) {
-                    draft.set(self.address(rva), &bytes);
-                }
-            }
-            for rva in function.probes.iter().map(|probe| probe.0).chain(function.jumps.iter().map(|jump| jump.rva)) {
-                let address = self.address(rva);
-                if draft.get(address, 1) == Some(&[INT3]) && !self.is_displaced(address) {
-                    draft.set(address, subject.code.bytes(&(rva..rva + 1)));
-                }
-            }
-        }
-        self.hooked.iter().for_each(|probe| draft.set(probe.copy, &[probe.first_byte]));
-        draft.write(process)?;
-        // A thread may be in a stub, or return to one from a signal handler.
-        self.stubs.map_or(Ok(()), |at| stubs::write(process, subject, self.range.start, at, false))
+    fn stub_of(&self, patch: &Patch) -> Option<Address> {
+        Some(self.stubs? + u64::from(patch.offset))
+    }
+
+    fn armed_functions(&self) -> impl Iterator<Item = usize> {
+        (0..self.armed.len()).filter(|&index| self.armed[index])
     }
 }

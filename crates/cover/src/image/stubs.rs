@@ -54,11 +54,7 @@ fn header(subject: &Subject) -> Vec<u8> {
 }
 
 /// With `is_armed`, the pads of the facts that are yet to be seen trap.
-pub fn write(process: &mut dyn Process, subject: &Subject, base: Address, at: Address, is_armed: bool) -> Result<()> {
-    process.write(at, &assemble(subject, base, at, is_armed))
-}
-
-fn assemble(subject: &Subject, base: Address, at: Address, is_armed: bool) -> Vec<u8> {
+pub fn assemble(subject: &Subject, base: Address, at: Address, is_armed: bool) -> Vec<u8> {
     let mut bytes = vec![0; subject.plan.stubs_size as usize];
     for (index, function) in subject.plan.functions.iter().enumerate() {
         for patch in function.jumps.iter().filter_map(|jump| jump.patch.as_ref()) {

@@ -58,12 +58,14 @@ impl Image {
         match self.site(&subject.plan, &*subject.code, trap.address) {
             None => Ok(None),
             Some(Site::Pad { function, jump, fact }) => {
+                subject.record.note_process(function, trap.pid);
                 subject.record.see(&subject.plan, function, fact);
                 process.write(trap.address, &[NOP])?;
                 self.retire(process, subject, function, jump)?;
                 Ok(Some(trap.address + 1))
             }
             Some(Site::Instruction { function, rva, first_byte }) => {
+                subject.record.note_process(function, trap.pid);
                 if let Some(fact) = subject.plan.functions[function].probe_at(rva) {
                     subject.record.see(&subject.plan, function, fact);
                 }
@@ -121,12 +123,7 @@ impl Image {
         let Some(patch) = function.jump_at(jump).filter(is_done).and_then(|jump| self.installed(jump)) else {
             return Ok(false);
         };
-        for (start, mut bytes) in patch.originals(&*subject.code, self.range.start) {
-            for (offset, byte) in (0..).zip(&mut bytes) {
-                if function.probe_at(start + offset).is_some_and(|fact| !subject.record.is_seen(index, fact)) {
-                    *byte = INT3;
-                }
-            }
+        for (start, bytes) in self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact)) {
             replace(process, patch, self.address(start), &bytes)?;
         }
         Ok(true)

@@ -9,7 +9,7 @@ use super::probes::Facts;
 use super::spans::Spans;
 use super::{Patch, patch};
 use crate::Settings;
-use crate::flow::{Class, Code, Flow, Graph, classify, decisions, decode};
+use crate::flow::{Class, Code, Flow, Graph, classify, decisions, decode, row_at};
 
 /// That a span of instructions began to run, or that a jump went a certain way. Numbered within its function, spans
 /// first.
@@ -148,8 +148,7 @@ impl FunctionPlan {
 
 /// The line that the instruction at `rva` belongs to.
 fn place_at(function: &Function, rva: Rva) -> Option<Place> {
-    let row = function.rows[..function.rows.partition_point(|row| row.rva <= rva)].last()?;
-    row.place.map(|(file, line)| Place { file, line })
+    row_at(function, rva)?.place.map(|(file, line)| Place { file, line })
 }
 
 fn allocations(

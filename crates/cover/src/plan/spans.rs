@@ -7,7 +7,7 @@ use tapline_core::Rva;
 
 use super::function::Line;
 use super::{Fact, Place};
-use crate::flow::{Class, Graph, begins_catch};
+use crate::flow::{Class, Flow, Graph, Op, catch_begins_at, row_at};
 
 #[derive(Default)]
 pub struct Spans {
@@ -30,19 +30,16 @@ impl Spans {
     pub fn new(graph: &Graph, classes: &[Class], function: &Function) -> Spans {
         let mut spans = Spans::default();
         let mut rows = function.rows.as_slice();
-        let mut last_row = None;
         for (block, &class) in classes.iter().enumerate() {
             let first = spans.ranges.len();
             let mut last_place = None;
+            let (body_start, mut catch_line) = handler(graph, block, function).unwrap_or_default();
             for (position, op) in graph.ops(block).iter().enumerate() {
                 let stray = take_rows(&mut rows, op.rva);
                 let own = take_rows(&mut rows, op.end());
                 spans.has_stray_rows |= stray.iter().any(|row| row.place.is_some());
-                // The row of a `catch` may start in the clean-up code that chooses between handlers.
-                let inherited = last_row.filter(|_| position == 0 && own.is_empty() && begins_catch(graph, block));
-                last_row = own.last().or(last_row);
-
-                let mut places = places(own, function.is_optimized).chain(inherited.and_then(place)).peekable();
+                let own = if op.rva < body_start { &[] } else { own };
+                let mut places = catch_line.take().into_iter().chain(places(own, function.is_optimized)).peekable();
                 if !graph.listing.is_open {
                     while places.next_if(|&place| Some(place) == last_place).is_some() {}
                 }
@@ -76,6 +73,15 @@ impl Spans {
 pub fn span_at(spans: &[Range<Rva>], rva: Rva) -> Option<Fact> {
     let index = spans.partition_point(|span| span.start <= rva).checked_sub(1)?;
     spans[index].contains(&rva).then_some(Fact(index as u32))
+}
+
+/// If the block is a `catch`: where the compiler's part of it ends, and the line of the `catch` itself if that was
+/// given to the code that chooses between handlers.
+fn handler(graph: &Graph, block: usize, function: &Function) -> Option<(Rva, Option<Place>)> {
+    let row = row_at(function, catch_begins_at(graph, block)?)?;
+    let before = block.checked_sub(1).map(|before| graph.last_op(before));
+    let is_choice = |op: &&Op| matches!(op.flow, Flow::Conditional(_)) || row.rva <= op.rva;
+    Some((row.rva, before.filter(is_choice).and_then(|op| place(row_at(function, op.rva)?))))
 }
 
 fn take_rows<'a>(rows: &mut &'a [LineRow], before: Rva) -> &'a [LineRow] {

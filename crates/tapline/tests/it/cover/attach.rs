@@ -1,0 +1,79 @@
+//! A server that never exits.
+
+use testkit::prelude::*;
+
+struct Server {
+    program: Artifact,
+    running: Running,
+    pid: u32,
+    requests: u32,
+}
+
+impl Server {
+    fn start(toolchain: Toolchain) -> Server {
+        let program = toolchain.compile("cover/server.c", "");
+        let mut running = program.alone().spawn();
+        let mut server = Server { pid: running.announced_pid(), program, running, requests: 0 };
+        // After a reply, it is past its start for certain.
+        server.ask("x");
+        server
+    }
+
+    fn ask(&mut self, request: &str) -> String {
+        self.requests += 1;
+        self.running.send(request);
+        let prefix = format!("reply {}: ", self.requests);
+        self.running.wait_for(&prefix).trim().replace(&prefix, "")
+    }
+
+    fn attach(&self, words: &str) -> Running {
+        let tapline = self.program.system().tapline(words).option("--pid", self.pid).option("--export", "lcov");
+        let mut tapline = tapline.spawn();
+        tapline.wait_for("attached to");
+        tapline
+    }
+
+    /// Whether the lines with each marker are hit.
+    fn hits<const N: usize>(&self, result: &Results, markers: [&str; N]) -> [bool; N] {
+        let lines = result.lines("server.c");
+        markers.map(|marker| {
+            let marked = self.program.lines(marker);
+            let is_hit = lines.hit.contains(&marked[0]);
+            assert!(marked.iter().all(|line| if is_hit { &lines.hit } else { &lines.missed }.contains(line)));
+            is_hit
+        })
+    }
+}
+
+#[cfg(unix)]
+per_toolchain!(snapshots_show_what_ran_since_the_attach, [Gcc, Pdb64, Dwarf32], |toolchain| {
+    let mut server = Server::start(toolchain);
+    let system = toolchain.system();
+    let before = server.ask("survey");
+    let mut tapline = server.attach("cover");
+    assert_eq!([server.ask("b"), server.ask("b")], ["2", "2"]);
+    let snapshot = system.tapline("snapshot").arg(server.pid).run().exits(0);
+    let snapshot = Results::read(system.host_path(snapshot.stdout.trim()));
+    assert_eq!(server.hits(&snapshot, ["start", "loop", "a", "b", "c"]), [false, true, false, true, false]);
+
+    assert_eq!(server.ask("a"), "3");
+    tapline.signal("INT");
+    let result = tapline.finish().exits(0).result();
+    assert_eq!(server.hits(&result, ["start", "loop", "a", "b", "c"]), [false, true, true, true, false]);
+    assert_eq!(["c", "d", "e", "f", "z"].map(|request| server.ask(request)), ["3", "9", "5", "6", "-1"]);
+    assert_eq!(server.ask("survey").split(' ').next(), before.split(' ').next(), "the code has changed");
+});
+
+per_toolchain!(attaching_again_and_again_leaves_the_server_as_it_was, [Gcc, Pdb64, Pdb32], |toolchain| {
+    let mut server = Server::start(toolchain);
+    let before = server.ask("survey");
+    let mut after = Vec::new();
+    for _ in 0..if toolchain == Gcc { 12 } else { 3 } {
+        let tapline = server.attach("cover --duration 20ms");
+        assert_eq!(server.ask("d"), "9");
+        tapline.finish().exits(0);
+        after.push(server.ask("survey"));
+    }
+    assert!(after.iter().all(|survey| *survey == after[0]), "it grows: {after:?}");
+    assert_eq!(after[0].split(' ').next(), before.split(' ').next(), "the code has changed");
+});

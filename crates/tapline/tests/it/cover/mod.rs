@@ -1,0 +1,10 @@
+//! Coverage.
+
+mod attach;
+#[cfg(unix)]
+mod gcov;
+mod marks;
+mod programs;
+mod selection;
+#[cfg(unix)]
+mod suites;
