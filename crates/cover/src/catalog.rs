@@ -87,7 +87,8 @@ impl Catalog {
                     counts.is_some_and(|counts| counts != crate::select::Counts::Nothing)
                 })
             };
-            let why = "no line to cover: every line with code is excluded by a marker or a pattern, or is not in the diff";
+            let why =
+                "no line to cover: every line with code is excluded by a marker or a pattern, or is not in the diff";
             return (!self.entries.iter().any(counts)).then(|| why.into());
         }
         let refusals = self.entries.iter().flat_map(|entry| {

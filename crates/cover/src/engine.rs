@@ -96,7 +96,8 @@ impl Engine {
         process.pause()?;
         let Some(space) = self.spaces.get_mut(&process.info().pid) else { return Ok(()) };
         // A module that cannot be restored must not keep the others from it.
-        let outcomes: Vec<_> = space.images.iter().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
+        let outcomes: Vec<_> =
+            space.images.iter().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
         space.is_restored = outcomes.iter().all(Result::is_ok);
         outcomes.into_iter().collect()
     }

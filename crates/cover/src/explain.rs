@@ -47,7 +47,8 @@ impl Skipped {
             reasons.push(format!("the module filters left out {paths}; see to --include-module and --exclude-module"));
         }
         if reasons.is_empty() {
-            reasons.push("no module with line information was loaded; name a system library with --include-module".into());
+            reasons
+                .push("no module with line information was loaded; name a system library with --include-module".into());
         }
         format!("no line to cover: {}", reasons.join(". Also, "))
     }
@@ -59,7 +60,8 @@ pub fn unmeasured_code(module: &str, subject: &Subject) -> impl Iterator<Item = 
         let names: BTreeSet<&str> = functions.map(|(_, function)| &*function.name).collect();
         (!names.is_empty()).then(|| Gap::new(GapKind::UnmeasuredCode, module, format!("{what} {}", some_of(&names))))
     };
-    let changed = gap("differs in memory from its file, so no probes were put in", &|at| subject.record.was_refused[at]);
+    let changed =
+        gap("differs in memory from its file, so no probes were put in", &|at| subject.record.was_refused[at]);
     let unproven = gap("has lines that are left out because they could not be shown to be code, in", &|at| {
         subject.plan.functions[at].is_incomplete
     });

@@ -6,13 +6,14 @@
 //! | A function's bytes to its control flow | `flow` |
 //! | Control flow to probes and patches, once for each binary | `plan` |
 //! | Arming, traps and restoring, in each process | `image` |
-//! | What has been seen, to the result | `record`, `tally` |
+//! | What has been seen, to the result | `record`, `tally`, `headings` |
 #![forbid(unsafe_code)]
 
 mod catalog;
 mod engine;
 mod explain;
 mod flow;
+mod headings;
 mod image;
 mod plan;
 mod record;

@@ -8,9 +8,9 @@ use tapline_binary::is_system_source;
 use tapline_core::{Gap, GapKind};
 use tapline_report::{paths, source};
 
+use crate::Settings;
 use crate::explain::some_of;
 use crate::select::{Counts, SettingError, what_counts};
-use crate::Settings;
 
 /// Shared between the threads that read a line table.
 #[derive(Default)]
@@ -37,6 +37,7 @@ pub struct Source {
 
 pub struct Text {
     pub checksum: String,
+    pub content: String,
     lines: Vec<Counts>,
 }
 
@@ -127,7 +128,7 @@ impl Source {
     pub fn text(&self, settings: &Settings) -> Option<&Text> {
         let read = || {
             let source::Source { text, checksum } = source::Source::read(&self.path, settings.source_encoding).ok()?;
-            Some(Text { checksum, lines: what_counts(&text, settings) })
+            Some(Text { checksum, lines: what_counts(&text, settings), content: text })
         };
         self.text.get_or_init(read).as_ref()
     }

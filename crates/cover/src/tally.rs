@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use tapline_report::model::{AllocationSite, Branch, CoveredFile, CoveredFunction, Way};
 
-use crate::Settings;
 use crate::plan::{Fact, FunctionPlan, Place};
 use crate::record::{State, Subject};
 use crate::select::Counts;
 use crate::sources::Source;
+use crate::{Settings, headings};
 
 /// A line, a template or other function on it, and a position among that function's items on the line. The instances
 /// of a template have the same keys, and so are united.
@@ -19,6 +19,8 @@ type Key = (u32, Arc<str>, u32);
 pub struct FileTally<'a> {
     pub source: &'a Source,
     is_approximate: bool,
+    /// Users of DWARF expect the lines that gcov counts.
+    has_headings: bool,
     lines: Vec<(u32, bool)>,
     functions: BTreeMap<(u32, &'a str), bool>,
     branches: BTreeMap<Key, Vec<Way>>,
@@ -33,7 +35,7 @@ pub fn tally<'a>(subject: &'a Subject, files: &'a [Option<Arc<Source>>]) -> Vec<
     let slot = |source: &Source| sources.binary_search_by_key(&&source.path, |source| &source.path).ok();
     let mut tallies = Tallies {
         slots: files.iter().map(|file| slot(file.as_ref()?)).collect(),
-        files: sources.iter().map(|source| FileTally::new(source)).collect(),
+        files: sources.iter().map(|source| FileTally::new(source, !subject.code.has_funclets())).collect(),
     };
     for (index, function) in subject.plan.functions.iter().enumerate() {
         if subject.record.was_armed[index] {
@@ -69,10 +71,13 @@ impl<'a> Tallies<'a> {
         }
 
         // Optimized functions hold inlined copies of each other's lines.
-        let template: Arc<str> = if function.is_optimized { "".into() } else { without_arguments(&function.name).into() };
+        let template: Arc<str> =
+            if function.is_optimized { "".into() } else { without_arguments(&function.name).into() };
         let keys = || {
             let (template, mut counts) = (template.clone(), rustc_hash::FxHashMap::<Place, u32>::default());
-            move |place: Place| (place.line, template.clone(), *counts.entry(place).and_modify(|n| *n += 1).or_default())
+            move |place: Place| {
+                (place.line, template.clone(), *counts.entry(place).and_modify(|n| *n += 1).or_default())
+            }
         };
         let mut key = keys();
         for branch in &function.branches {
@@ -102,21 +107,36 @@ impl From<State> for Way {
 }
 
 impl<'a> FileTally<'a> {
-    fn new(source: &'a Source) -> FileTally<'a> {
+    fn new(source: &'a Source, has_headings: bool) -> FileTally<'a> {
         let (functions, branches, allocations) = Default::default();
-        FileTally { source, is_approximate: false, lines: Vec::new(), functions, branches, allocations }
+        FileTally { source, is_approximate: false, has_headings, lines: Vec::new(), functions, branches, allocations }
     }
 
     pub fn has_lines_past_the_end(&self, settings: &Settings) -> bool {
         self.lines.iter().any(|line| self.source.counts(line.0, settings).is_none())
     }
 
+    /// A heading goes with its line if that is excluded.
+    fn headings(&self, text: &str, is_counted: impl Fn(u32) -> bool) -> Vec<(u32, bool)> {
+        let text: Vec<&str> = text.lines().collect();
+        let ran = |line: u32| self.lines.binary_search_by_key(&line, |it| it.0).ok().map(|at| self.lines[at].1);
+        let starts = self.functions.keys().map(|function| function.0);
+        let signatures = starts.filter_map(|start| Some((headings::signature(&text, start)?, start)));
+        (headings::labels(&text, |line| ran(line).is_some()).into_iter().chain(signatures))
+            .filter(|&(heading, line)| ran(heading).is_none() && is_counted(line))
+            .filter_map(|(heading, line)| Some((heading, ran(line)?)))
+            .collect()
+    }
+
     /// Leaves out what the source's text and the diffs exclude.
     pub fn finish(mut self, settings: &Settings) -> CoveredFile {
         let counts = |line: u32| self.source.counts(line, settings).unwrap_or(Counts::Nothing);
         let is_counted = |line: u32| counts(line) != Counts::Nothing;
-        self.lines.sort_by_key(|&(line, ran)| (line, !ran));
-        self.lines.dedup_by_key(|line| line.0);
+        unite(&mut self.lines);
+        if let Some(text) = self.source.text(settings).filter(|_| self.has_headings && !self.is_approximate) {
+            self.lines.extend(self.headings(&text.content, is_counted));
+            unite(&mut self.lines);
+        }
         let lines = |ran: bool| self.lines.iter().filter(|it| it.1 == ran && is_counted(it.0)).map(|it| it.0).collect();
 
         let functions = self.functions.iter().filter(|((line, _), _)| is_counted(*line));
@@ -129,13 +149,26 @@ impl<'a> FileTally<'a> {
             approximate: self.is_approximate,
             hit: lines(true),
             missed: lines(false),
-            functions: functions.map(|(&(line, name), &hit)| CoveredFunction { name: name.into(), line, hit }).collect(),
+            functions: functions
+                .map(|(&(line, name), &hit)| CoveredFunction { name: name.into(), line, hit })
+                .collect(),
             branches: branches.map(|((line, ..), ways)| Branch { line, index: branch_index(line), ways }).collect(),
             allocation_sites: allocations
-                .map(|(&((line, ..), name), &ran)| AllocationSite { line, index: site_index(line), allocator: name.into(), ran })
+                .map(|(&((line, ..), name), &ran)| AllocationSite {
+                    line,
+                    index: site_index(line),
+                    allocator: name.into(),
+                    ran,
+                })
                 .collect(),
         }
     }
+}
+
+/// Leaves each line once, in order, as having run if any of its code did.
+fn unite(lines: &mut Vec<(u32, bool)>) {
+    lines.sort_by_key(|&(line, ran)| (line, !ran));
+    lines.dedup_by_key(|line| line.0);
 }
 
 /// Numbers the items of each line from zero, given their lines in order.

@@ -27,13 +27,30 @@ impl Callee {
     /// `name` is the linker's.
     pub fn named(name: &str) -> Callee {
         match name.trim_start_matches('_') {
-            "abort" | "exit" | "Exit" | "quick_exit" | "ExitProcess" | "ExitThread" | "pthread_exit" | "longjmp"
-            | "siglongjmp" | "longjmp_chk" | "assert_fail" | "cxa_throw" | "cxa_rethrow" | "Unwind_Resume"
-            | "CxxThrowException" | "ZSt9terminatev" | "clang_call_terminate" | "cxa_call_unexpected" => {
-                Callee::NeverReturns
-            }
-            "stack_chk_fail" | "stack_chk_fail_local" | "report_rangecheckfailure" | "cxa_bad_cast"
-            | "cxa_bad_typeid" | "cxa_throw_bad_array_new_length" => Callee::FailedCheck,
+            "abort"
+            | "exit"
+            | "Exit"
+            | "quick_exit"
+            | "ExitProcess"
+            | "ExitThread"
+            | "pthread_exit"
+            | "longjmp"
+            | "siglongjmp"
+            | "longjmp_chk"
+            | "assert_fail"
+            | "cxa_throw"
+            | "cxa_rethrow"
+            | "Unwind_Resume"
+            | "CxxThrowException"
+            | "ZSt9terminatev"
+            | "clang_call_terminate"
+            | "cxa_call_unexpected" => Callee::NeverReturns,
+            "stack_chk_fail"
+            | "stack_chk_fail_local"
+            | "report_rangecheckfailure"
+            | "cxa_bad_cast"
+            | "cxa_bad_typeid"
+            | "cxa_throw_bad_array_new_length" => Callee::FailedCheck,
             "cxa_begin_catch" => Callee::BeginsCatch,
             "cxa_guard_acquire" | "Init_thread_header" => Callee::GuardsStatic,
             name if name.starts_with(['Z', 'R', 'c']) && is_rust_panic(name) => {

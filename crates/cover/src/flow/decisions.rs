@@ -115,7 +115,9 @@ impl Finder<'_> {
         let compare = &compare.instruction;
         let is_with_number = match compare.mnemonic() {
             Mnemonic::Cmp | Mnemonic::Sub => compare.try_immediate(1).is_ok(),
-            Mnemonic::Test => compare.op1_kind() == OpKind::Register && compare.op0_register() == compare.op1_register(),
+            Mnemonic::Test => {
+                compare.op1_kind() == OpKind::Register && compare.op0_register() == compare.op1_register()
+            }
             _ => false,
         };
         is_with_number.then(|| match compare.op0_kind() {

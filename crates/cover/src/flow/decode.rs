@@ -188,9 +188,10 @@ impl<'a> Descent<'a> {
         let before = |op: &Op| self.op_at(op.rva - 1).filter(|op| op.falls_through() && !op.is_call()).copied();
         let run: Vec<Op> = std::iter::successors(before(&jump), before).take(16).collect();
         let hoisted = |register: Register| {
-            let loads = self.taken.iter().map(|&(_, index)| &self.listing.ops[index]).filter(|op| {
-                op.instruction.is_ip_rel_memory_operand() && op.instruction.op0_register() == register
-            });
+            let loads =
+                self.taken.iter().map(|&(_, index)| &self.listing.ops[index]).filter(|op| {
+                    op.instruction.is_ip_rel_memory_operand() && op.instruction.op0_register() == register
+                });
             loads.min_by_key(|op| jump.rva - op.rva).map(|op| op.instruction.ip_rel_memory_address())
         };
         let first_entry = std::cell::OnceCell::new();

@@ -22,7 +22,8 @@ impl Image {
         let Subject { plan, record, .. } = &*subject;
         let open_jumps = |at: usize| plan.functions[at].jumps.iter().filter(move |jump| !record.has_seen_all(at, jump));
         let has_work = |at: usize| {
-            plan.functions[at].probes.iter().any(|probe| !record.is_seen(at, probe.1)) || open_jumps(at).next().is_some()
+            plan.functions[at].probes.iter().any(|probe| !record.is_seen(at, probe.1))
+                || open_jumps(at).next().is_some()
         };
         self.armed = (0..plan.functions.len()).map(has_work).collect();
 
@@ -58,7 +59,9 @@ impl Image {
         function.ranges.iter().all(|range| {
             let (start, file) = (self.address(range.start), subject.code.bytes(range));
             let is_hooked = |offset: usize| self.is_displaced(start + offset as u64);
-            draft.get(start, file.len()).is_some_and(|memory| is_same_code(file, memory, self.shift(subject), is_hooked))
+            draft
+                .get(start, file.len())
+                .is_some_and(|memory| is_same_code(file, memory, self.shift(subject), is_hooked))
         })
     }
 

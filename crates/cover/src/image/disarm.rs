@@ -35,13 +35,22 @@ impl Image {
         draft.write(process)
     }
 
-    fn disarm_function(&self, draft: &mut Draft, subject: &Subject, plan: &FunctionPlan, is_kept: impl Fn(Fact) -> bool) {
+    fn disarm_function(
+        &self,
+        draft: &mut Draft,
+        subject: &Subject,
+        plan: &FunctionPlan,
+        is_kept: impl Fn(Fact) -> bool,
+    ) {
         let needs_trap = |rva: Rva| {
             let watched = plan.jump_at(rva).filter(|jump| self.installed(jump).is_none());
-            plan.probe_at(rva).is_some_and(&is_kept) || watched.is_some_and(|it| it.edges.iter().any(|edge| is_kept(edge.1)))
+            plan.probe_at(rva).is_some_and(&is_kept)
+                || watched.is_some_and(|it| it.edges.iter().any(|edge| is_kept(edge.1)))
         };
         for jump in &plan.jumps {
-            let Some((patch, stub)) = self.installed(jump).and_then(|it| Some((it, self.stub_of(it)?))) else { continue };
+            let Some((patch, stub)) = self.installed(jump).and_then(|it| Some((it, self.stub_of(it)?))) else {
+                continue;
+            };
             // A thread may be in the stub, or return to it from a signal handler.
             for &(offset, _) in patch.stub.pads.iter().filter(|pad| !is_kept(pad.1)) {
                 draft.set(stub + u64::from(offset), &[NOP]);
@@ -76,7 +85,8 @@ impl Image {
     ) -> Vec<(Rva, Vec<u8>)> {
         let mut originals = patch.originals(code, self.range.start);
         for (start, bytes) in &mut originals {
-            let probed = (0..).zip(bytes).filter(|(offset, _)| function.probe_at(*start + *offset).is_some_and(&is_kept));
+            let probed =
+                (0..).zip(bytes).filter(|(offset, _)| function.probe_at(*start + *offset).is_some_and(&is_kept));
             probed.for_each(|(_, byte)| *byte = INT3);
         }
         originals

@@ -89,7 +89,9 @@ impl Image {
             let own = function.ranges.iter().cloned().chain(tables).map(|range| self.addresses(&range));
             ranges.extend(own.filter(|range| range.end <= self.range.end));
             let patches = function.jumps.iter().filter_map(|jump| self.installed(jump));
-            ranges.extend(patches.filter_map(|patch| self.stub_of(patch).map(|at| at..at + u64::from(patch.stub.size()))));
+            ranges.extend(
+                patches.filter_map(|patch| self.stub_of(patch).map(|at| at..at + u64::from(patch.stub.size()))),
+            );
         }
         ranges.extend(self.detours.iter().flat_map(|detour| &detour.moved).map(|moved| moved.1..moved.1 + 1));
         Draft::read(process, ranges)

@@ -36,7 +36,8 @@ pub fn find_room(
         // Neighbouring allocations may have become one region.
         for page in (start.0..=end.0 - size).step_by(PAGE as usize).map(Address).filter(|&page| is_in_reach(page)) {
             let mut found = [0; HEADER_SIZE as usize];
-            if process.read(page, &mut found).is_ok() && found[..] == header && !in_use.contains(&(page + HEADER_SIZE)) {
+            if process.read(page, &mut found).is_ok() && found[..] == header && !in_use.contains(&(page + HEADER_SIZE))
+            {
                 return Ok(page + HEADER_SIZE);
             }
         }

@@ -123,7 +123,9 @@ impl Image {
         let Some(patch) = function.jump_at(jump).filter(is_done).and_then(|jump| self.installed(jump)) else {
             return Ok(false);
         };
-        for (start, bytes) in self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact)) {
+        for (start, bytes) in
+            self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact))
+        {
             replace(process, patch, self.address(start), &bytes)?;
         }
         Ok(true)

@@ -160,7 +160,8 @@ fn allocations(
     settings: &Settings,
 ) -> Vec<Allocation> {
     let Some(name_of) = &settings.allocation_site_name else { return Vec::new() };
-    let live = (0..graph.blocks.len()).filter(|&block| classes[block] == Class::Live).flat_map(|block| graph.ops(block));
+    let live =
+        (0..graph.blocks.len()).filter(|&block| classes[block] == Class::Live).flat_map(|block| graph.ops(block));
     live.filter(|op| !matches!(op.flow, Flow::Jump(to) | Flow::Conditional(to) if graph.block_at(to).is_some()))
         .filter_map(|op| {
             let allocator = name_of(code.callee_name(op.callee?)?)?;

@@ -72,8 +72,11 @@ impl<'a> Facts<'a> {
 
     /// The jumps with edges that have facts of their own, in address order.
     pub fn jumps(&self) -> Vec<Jump> {
-        let jump = |(block, edges): (usize, &Vec<_>)| {
-            Jump { rva: self.graph.last_op(block).rva, span: self.last_span(block), edges: edges.clone(), patch: None }
+        let jump = |(block, edges): (usize, &Vec<_>)| Jump {
+            rva: self.graph.last_op(block).rva,
+            span: self.last_span(block),
+            edges: edges.clone(),
+            patch: None,
         };
         self.edges.iter().enumerate().filter(|(_, edges)| !edges.is_empty()).map(jump).collect()
     }

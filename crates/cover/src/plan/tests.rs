@@ -1,0 +1,66 @@
+use proptest::prelude::*;
+use tapline_core::Address;
+
+use super::*;
+use crate::flow::fixture::{Fixture, START};
+
+fn plan(code: &Fixture) -> FunctionPlan {
+    FunctionPlan::new(code, &code.function(), &[], &Settings::default()).0
+}
+
+fn probes(plan: &FunctionPlan) -> Vec<Rva> {
+    plan.probes.iter().map(|probe| probe.0).collect()
+}
+
+#[test]
+fn a_stretch_without_calls_has_one_probe_at_its_end() {
+    let code = Fixture::new(&["90", "90", "@0", "90", "c3"]);
+    assert_eq!(probes(&plan(&code)), [code.line(3), code.line(5)]);
+}
+
+#[test]
+fn a_lock_on_its_own_line_shares_the_probe_of_its_instruction() {
+    let code = Fixture::new(&["85c0 7401", "f0", "ff07", "c3"]);
+    let plan = plan(&code);
+    assert!(probes(&plan).contains(&code.line(2)) && !probes(&plan).contains(&code.line(3)));
+    assert!(plan.implied[..plan.spans.len()].iter().all(Option::is_none));
+}
+
+#[test]
+fn a_short_jump_moves_with_its_neighbours() {
+    // test eax, eax; je +6; mov eax, [rip + 0x100]
+    let code = Fixture::new(&["@0 85c0 7406", "8b0500010000", "c3"]);
+    let plan = plan(&code);
+    let patch = plan.jumps[0].patch.as_ref().unwrap();
+    assert_eq!(patch.code, START + 5..code.line(3));
+    let mut stub = vec![0; patch.stub.size() as usize];
+    patch.stub.write(&mut stub, Address(0x1000), Address(0), |_| true);
+    let expected = Fixture::new(&["85c0 0f840c000000 cc 8b0500010000 e9fbffffff cc e9f5ffffff"]);
+    assert_eq!(stub, expected.bytes_at(START));
+}
+
+#[test]
+fn neither_a_call_nor_what_may_fault_is_moved() {
+    for lines in [["@0 85c0 7405", "@0", "c3"], ["8b07 85c0 7402", "8b07", "c3"]] {
+        assert!(plan(&Fixture::new(&lines)).jumps[0].patch.is_none());
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(2000)
+    })]
+
+    #[test]
+    fn any_bytes_give_a_plan_whose_patches_stay_apart(
+        lines in prop::collection::vec("(7[0-9a-f](0|f)[0-9a-f] |eb0[0-9a-f] |85c0 |8b45fc |ffe0 |c3 |@0 |[0-9a-f]{2} ){1,4}", 1..20)
+    ) {
+        let code = Fixture::new(&lines.iter().map(String::as_str).collect::<Vec<_>>());
+        let plan = plan(&code);
+        let patches: Vec<_> = plan.jumps.iter().filter_map(|jump| jump.patch.as_ref()).collect();
+        prop_assert!(patches.windows(2).all(|pair| pair[0].code.end <= pair[1].code.start));
+        prop_assert!(plan.probes.iter().all(|probe| !code.bytes_at(probe.0).is_empty()));
+    }
+}

@@ -63,7 +63,8 @@ fn parse(text: &str) -> Result<BTreeMap<String, AddedFile>, String> {
     // Git quotes a backslash; other tools write Windows paths as they are.
     let tidy = |line: &str| if line.contains('"') { format!("{line}\n") } else { forward_slashes(line) + "\n" };
     let is_header = |line: &str| line.starts_with("--- ") || line.starts_with("+++ ");
-    let text: String = text.lines().map(|line| if is_header(line) { tidy(line) } else { format!("{line}\n") }).collect();
+    let text: String =
+        text.lines().map(|line| if is_header(line) { tidy(line) } else { format!("{line}\n") }).collect();
     // A change of nothing, or of nothing but names and modes, has no hunks.
     if text.trim().is_empty() || text.starts_with("diff --git ") && !text.contains("\n@@ ") {
         return Ok(files);
@@ -75,7 +76,9 @@ fn parse(text: &str) -> Result<BTreeMap<String, AddedFile>, String> {
             FileOperation::Create(name) => name.strip_prefix("b/").unwrap_or(name),
             FileOperation::Modify { original: old, modified: new }
             | FileOperation::Rename { from: old, to: new }
-            | FileOperation::Copy { from: old, to: new } => new.strip_prefix("b/").filter(|_| old != new).unwrap_or(new),
+            | FileOperation::Copy { from: old, to: new } => {
+                new.strip_prefix("b/").filter(|_| old != new).unwrap_or(new)
+            }
         };
         let name = name.trim_start_matches("./");
         let file = files.entry(comparable(name)).or_insert_with(|| AddedFile { name: name.into(), lines: Vec::new() });
@@ -103,7 +106,9 @@ mod tests {
 
     fn added(text: &str, roots: &[&str], path: &str) -> Option<Vec<u32>> {
         let roots = roots.iter().map(|root| root.to_string()).collect();
-        AddedLines { origin: String::new(), roots, files: parse(text).unwrap() }.file_for(path).map(|it| it.lines.clone())
+        AddedLines { origin: String::new(), roots, files: parse(text).unwrap() }
+            .file_for(path)
+            .map(|it| it.lines.clone())
     }
 
     #[test]

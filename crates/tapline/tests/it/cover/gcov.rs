@@ -15,7 +15,6 @@ struct Agreement {
     measured_branches: usize,
     shared_branch_lines: usize,
     equal_branch_lines: usize,
-    traps: u64,
 }
 
 /// Prints the figures and the differences, which `--nocapture` shows.
@@ -24,7 +23,7 @@ fn compare(upstream: Upstream) -> Agreement {
     let expected = oracle::gcov(&upstream.program(Gcc, "-O0 --coverage"), &[&script]);
     let result = run_unharmed(&upstream.program(Gcc, "-O0"), "cover --include *.c", &[&script]);
     assert_eq!(result.json["gaps"], serde_json::json!([]));
-    let mut sum = Agreement { traps: traps(&result), ..Agreement::default() };
+    let mut sum = Agreement::default();
     let mut differences = String::new();
     for (path, gcov_lines) in expected.iter().filter(|(path, _)| path.ends_with(".c")) {
         let (lines, ways) = (result.lines(path), ways(&result, path));
@@ -37,6 +36,8 @@ fn compare(upstream: Upstream) -> Agreement {
                 if is_hit != (gcov.count > 0) {
                     writeln!(differences, "{path}:{number}: line, {gcov:?}").unwrap();
                 }
+            } else {
+                writeln!(differences, "{path}:{number}: absent").unwrap();
             }
             if let Some(ways) = ways.get(number).filter(|_| !gcov.ways.is_empty()) {
                 let is_equal = (ways.taken == ways.total) == gcov.ways.iter().all(|&count| count > 0);
@@ -49,10 +50,11 @@ fn compare(upstream: Upstream) -> Agreement {
         }
         for branch in result.file_entries(path)[0]["branches"].as_array().unwrap() {
             sum.branches += 1;
-            sum.measured_branches += usize::from(branch["ways"].as_array().unwrap().iter().all(|it| it != "unmeasured"));
+            sum.measured_branches +=
+                usize::from(branch["ways"].as_array().unwrap().iter().all(|it| it != "unmeasured"));
         }
     }
-    println!("{differences}{sum:#?}");
+    println!("{differences}{sum:#?}\n{} traps", traps(&result));
     sum
 }
 

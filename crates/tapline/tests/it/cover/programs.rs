@@ -44,7 +44,8 @@ per_toolchain!(lines_are_the_same_without_branches, [Gcc, Pdb32], |toolchain| {
 per_toolchain!(functions_are_hit_or_missed, [Gcc, Pdb64], |toolchain| {
     let result = check(toolchain, "interrupted.cpp");
     let functions = result.file_entries("interrupted.cpp")[0]["functions"].as_array().unwrap();
-    let hit = |name: &str| functions.iter().find(|it| it["name"].as_str().unwrap().starts_with(name)).unwrap()["hit"] == true;
+    let hit =
+        |name: &str| functions.iter().find(|it| it["name"].as_str().unwrap().starts_with(name)).unwrap()["hit"] == true;
     assert_eq!(["main", "throws", "exits", "never_called"].map(hit), [true, true, true, false]);
     assert_eq!(functions.len(), 4);
 });
@@ -69,7 +70,8 @@ per_toolchain!(a_library_loaded_often_counts_once, [Gcc, Pdb64, Pdb32, Dwarf64, 
 });
 
 per_toolchain!(children_share_one_view_and_are_not_armed_again, [Gcc, Pdb64, Pdb32, Dwarf64, Dwarf32], |toolchain| {
-    let build = |name, who| toolchain.build("cover/family.c").source("cover/shared_part.c").name(name).flags(who).program();
+    let build =
+        |name, who| toolchain.build("cover/family.c").source("cover/shared_part.c").name(name).flags(who).program();
     let (parent, child) = (build("parent", "-DWHO=1"), build("child", "-DWHO=2"));
     let [two, four] = [2, 4].map(|children| run_unharmed(&parent, "cover", &[&child, &children]));
     assert_as_marked(&four, "shared_part.c");
@@ -95,11 +97,14 @@ per_toolchain!(dropped_and_folded_functions_get_no_wrong_hit, [Gcc, Clang, Pdb64
 
 per_toolchain!(a_hooked_function_is_covered_and_its_calls_are_sites, [Gcc, Clang, Pdb64, Dwarf32], |toolchain| {
     let program = toolchain.compile("cover/pool.c", "");
-    let run = program.tapline("check --export lcov --fail-on none --custom-allocator alloc:pool_take(size)").run().exits(0);
+    let run =
+        program.tapline("check --export lcov --fail-on none --custom-allocator alloc:pool_take(size)").run().exits(0);
     let result = run.result();
     assert_as_marked(&result, "pool.c");
     assert_eq!(result.files(), run_unharmed(&program, "cover", &[]).files());
     let sites = result.file_entries("pool.c")[0]["allocation_sites"].as_array().unwrap();
-    let lines = |ran: bool| Vec::from_iter(sites.iter().filter(|it| it["ran"] == ran).map(|it| it["line"].as_u64().unwrap() as u32));
+    let lines = |ran: bool| {
+        Vec::from_iter(sites.iter().filter(|it| it["ran"] == ran).map(|it| it["line"].as_u64().unwrap() as u32))
+    };
     assert_eq!((lines(true), lines(false)), (program.lines("ran"), program.lines("never-ran")));
 });

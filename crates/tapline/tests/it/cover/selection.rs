@@ -98,11 +98,15 @@ fn a_program_without_debug_information_says_how_to_get_it() {
 #[cfg(unix)]
 per_toolchain!(one_file_by_several_paths_is_one_file, [Gcc, Pdb64, Dwarf64], |toolchain| {
     let dir = Scratch::new();
-    let header = dir.write("lib/pick.h", "static int pick(int n) {\nif (n == 0) return 1;\nif (n == 1)\nreturn 2;\nreturn 3; }\n");
+    let header = dir
+        .write("lib/pick.h", "static int pick(int n) {\nif (n == 0) return 1;\nif (n == 1)\nreturn 2;\nreturn 3; }\n");
     // To Windows, under Wine too, names that differ in case are one.
     let alias = if toolchain == Gcc { "alias.h" } else { "lib/PICK.H" };
     std::os::unix::fs::symlink(&header, dir.join(alias)).unwrap();
-    let one = dir.write("src/one.c", "#include \"../lib/pick.h\"\nint two(void);\nint main(void) { return pick(1) + two() - 5; }\n");
+    let one = dir.write(
+        "src/one.c",
+        "#include \"../lib/pick.h\"\nint two(void);\nint main(void) { return pick(1) + two() - 5; }\n",
+    );
     let two = dir.write("two.c", format!("#include \"{alias}\"\nint two(void) {{ return pick(2); }}\n"));
     let program = toolchain.build(one).source(two).program();
     if toolchain != Gcc {

@@ -15,7 +15,9 @@ fn programs() -> [String; 2] {
 #[test]
 fn ctest_gives_one_view_of_a_shared_source() {
     let ([parent, child], dir) = (programs(), Scratch::new());
-    let tests = format!("add_test(one {parent} none 0)\nadd_test(two {child})\nset_tests_properties(two PROPERTIES WILL_FAIL ON)\n");
+    let tests = format!(
+        "add_test(one {parent} none 0)\nadd_test(two {child})\nset_tests_properties(two PROPERTIES WILL_FAIL ON)\n"
+    );
     dir.write("CTestTestfile.cmake", tests);
     let result = System::Linux.tapline("cover --export lcov -- ctest -j2").dir(&dir).run().exits(0).result();
     assert_as_marked(&result, "shared_part.c");

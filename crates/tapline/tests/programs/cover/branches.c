@@ -68,7 +68,7 @@ static void table(int value) {
 
 static void sparse(int value) {
     switch (value) { // @3/4
-    case -5000:
+    case -5000: // @either
         sum += 1; // @missed
         break; // @either
     case 10:
