@@ -9,6 +9,8 @@ pub enum Callee {
     /// Reports that a check made by the compiler failed, and never returns.
     FailedCheck,
     BeginsCatch,
+    /// Ends a landing pad that caught nothing, and never returns.
+    EndsCleanUp,
     /// Decides whether a local static is initialized now.
     GuardsStatic,
 }
@@ -27,30 +29,16 @@ impl Callee {
     /// `name` is the linker's.
     pub fn named(name: &str) -> Callee {
         match name.trim_start_matches('_') {
-            "abort"
-            | "exit"
-            | "Exit"
-            | "quick_exit"
-            | "ExitProcess"
-            | "ExitThread"
-            | "pthread_exit"
-            | "longjmp"
-            | "siglongjmp"
-            | "longjmp_chk"
-            | "assert_fail"
-            | "cxa_throw"
-            | "cxa_rethrow"
-            | "Unwind_Resume"
-            | "CxxThrowException"
-            | "ZSt9terminatev"
-            | "clang_call_terminate"
-            | "cxa_call_unexpected" => Callee::NeverReturns,
+            "abort" | "exit" | "Exit" | "quick_exit" | "ExitProcess" | "ExitThread" | "pthread_exit" | "longjmp"
+            | "siglongjmp" | "longjmp_chk" | "assert_fail" | "cxa_throw" | "cxa_rethrow" | "CxxThrowException"
+            | "ZSt9terminatev" => Callee::NeverReturns,
             "stack_chk_fail"
             | "stack_chk_fail_local"
             | "report_rangecheckfailure"
             | "cxa_bad_cast"
             | "cxa_bad_typeid"
             | "cxa_throw_bad_array_new_length" => Callee::FailedCheck,
+            "Unwind_Resume" | "clang_call_terminate" | "cxa_call_unexpected" => Callee::EndsCleanUp,
             "cxa_begin_catch" => Callee::BeginsCatch,
             "cxa_guard_acquire" | "Init_thread_header" => Callee::GuardsStatic,
             name if name.starts_with(['Z', 'R', 'c']) && is_rust_panic(name) => {
@@ -62,7 +50,7 @@ impl Callee {
     }
 
     pub fn may_return(self) -> bool {
-        !matches!(self, Callee::NeverReturns | Callee::FailedCheck)
+        !matches!(self, Callee::NeverReturns | Callee::FailedCheck | Callee::EndsCleanUp)
     }
 }
 

@@ -18,6 +18,9 @@ pub enum Class {
 
 /// One class for each block. `has_funclets` is as in [`Code`](super::Code).
 pub fn classify(graph: &Graph, has_funclets: bool) -> Vec<Class> {
+    // MinGW's clang writes PDBs too, but handles exceptions as on Linux.
+    let is_gnu = |op: &Op| matches!(op.flow, Flow::Call(Callee::BeginsCatch | Callee::EndsCleanUp));
+    let has_funclets = has_funclets && !graph.listing.ops.iter().any(is_gnu);
     let entries = |kind: Entry| {
         let of_kind = graph.listing.entries.iter().filter(move |entry| entry.1 == kind);
         of_kind.filter_map(|entry| graph.block_at(entry.0))

@@ -26,9 +26,9 @@ pub struct EdgeId {
     pub index: usize,
 }
 
-/// In address order.
-pub fn decisions(graph: &Graph, classes: &[Class], function: &Function) -> Vec<Decision> {
-    let finder = Finder { graph, function };
+/// In address order. DWARF `has_row_per_condition`; a PDB has only one for each line.
+pub fn decisions(graph: &Graph, classes: &[Class], function: &Function, has_row_per_condition: bool) -> Vec<Decision> {
+    let finder = Finder { graph, function, has_row_per_condition };
     let mut is_part = vec![false; graph.blocks.len()];
     let mut found = Vec::new();
     for root in 0..graph.blocks.len() {
@@ -66,6 +66,7 @@ pub fn decisions(graph: &Graph, classes: &[Class], function: &Function) -> Vec<D
 struct Finder<'a> {
     graph: &'a Graph,
     function: &'a Function,
+    has_row_per_condition: bool,
 }
 
 impl Finder<'_> {
@@ -87,7 +88,7 @@ impl Finder<'_> {
     }
 
     /// Whether `next` only goes on with the decision that `block` is making. Between the comparisons of a `switch`,
-    /// gcc starts no row, and clang puts a lone jump.
+    /// gcc starts no row, clang puts a lone jump, and MSVC jumps on equality to one case after another.
     fn continues(&self, block: usize, next: usize, is_after_lone_jump: bool) -> bool {
         let (jump, next_jump) = (self.graph.last_op(block), self.graph.last_op(next));
         if !self.decides(next) || self.graph.ops(next).iter().any(|op| op.is_call()) {
@@ -105,7 +106,10 @@ impl Finder<'_> {
         let subject = self.subject(next);
         let is_on_same_line = row_at(self.function, jump.rva).map(|row| row.place)
             == row_at(self.function, next_jump.rva).map(|row| row.place);
-        (!self.has_row(next) || is_after_lone_jump && is_on_same_line)
+        let picks_cases = [jump, next_jump].iter().all(|op| op.instruction.mnemonic() == Mnemonic::Je)
+            && jump.flow != next_jump.flow
+            && jump.end() == self.graph.range(next).start;
+        (!self.has_row(next) && (self.has_row_per_condition || picks_cases) || is_after_lone_jump && is_on_same_line)
             && (reuses_flags || subject.is_some() && subject == self.subject(block))
     }
 

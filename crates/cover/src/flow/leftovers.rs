@@ -73,13 +73,15 @@ impl Descent<'_> {
 
     /// Returns how many bytes from `rva` on need no further look.
     fn explain(&mut self, rva: Rva, data: &BTreeSet<Rva>) -> u32 {
-        let up_to_code = self.bytes_from(rva).iter().take_while(|byte| !matches!(byte, Byte::Code(_))).count() as u32;
+        let up_to_code = |descent: &Self| {
+            descent.bytes_from(rva).iter().take_while(|byte| !matches!(byte, Byte::Code(_))).count() as u32
+        };
         let instruction = self.code.instruction_at(rva);
         // g++ gives a statement such as `break` a lone `nop`.
         let may_be_statement = instruction.code() == iced_x86::Code::Nopd && self.has_row_at(rva);
         let follows_table = self.bytes_from(rva - 1).first() == Some(&Byte::Table);
         if data.contains(&rva) || follows_table {
-            up_to_code
+            up_to_code(self)
         } else if is_padding(&instruction) && !(may_be_statement && self.looks_like_code(rva, data)) {
             instruction.len() as u32
         } else if self.looks_like_code(rva, data) {
@@ -92,7 +94,7 @@ impl Descent<'_> {
             0
         } else {
             self.listing.is_open = true;
-            up_to_code
+            up_to_code(self)
         }
     }
 

@@ -15,7 +15,10 @@ fn classes(code: &Fixture, function: &Function) -> Vec<Option<Class>> {
 fn way_counts(code: &Fixture) -> Vec<usize> {
     let graph = Graph::new(decode(code, &code.function(), &[]));
     assert!(!graph.listing.is_open);
-    decisions(&graph, &classify(&graph, false), &code.function()).iter().map(|it| it.ways.len()).collect()
+    decisions(&graph, &classify(&graph, false), &code.function(), !code.has_funclets)
+        .iter()
+        .map(|it| it.ways.len())
+        .collect()
 }
 
 const LIVE: Option<Class> = Some(Class::Live);
@@ -67,7 +70,10 @@ fn clean_up_and_what_follows_a_throw_are_ignored_but_a_catch_is_not() {
     let mut code = Fixture::new(&["@0", "c3", "4883fa01 7405", "@1", "@2", "c3"]);
     code.callees = vec!["__cxa_throw", "_Unwind_Resume", "__cxa_begin_catch"];
     let function = Function { landing_pads: vec![code.line(3)], ..code.function() };
-    assert_eq!(classes(&code, &function), [LIVE, IGNORED, IGNORED, IGNORED, LIVE, LIVE]);
+    for has_pdb in [false, true] {
+        code.has_funclets = has_pdb;
+        assert_eq!(classes(&code, &function), [LIVE, IGNORED, IGNORED, IGNORED, LIVE, LIVE]);
+    }
 }
 
 #[test]
@@ -85,4 +91,14 @@ fn the_compilers_checks_are_not_branches() {
     assert_eq!(way_counts(&code), [2, 2]);
     code.callees = vec!["__stack_chk_fail"];
     assert_eq!(way_counts(&code), [2]);
+}
+
+#[test]
+fn without_a_row_for_each_condition_only_equalities_make_a_switch() {
+    // cmp eax, 1; jcc; cmp eax, 2; jcc
+    for (jumps, ways) in [("83f801 7406 83f802 7402", &[3][..]), ("83f801 7c06 83f802 7d02", &[2, 2])] {
+        let mut code = Fixture::new(&[jumps, "c3", "c3", "c3"]);
+        code.has_funclets = true;
+        assert_eq!(way_counts(&code), ways);
+    }
 }

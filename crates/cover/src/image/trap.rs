@@ -106,7 +106,7 @@ impl Image {
         let edge = jump.edges.iter().find(|edge| Some(self.address(edge.0)) == to);
         record.see(plan, index, edge.map_or(jump.span, |edge| edge.1));
         record.count_watch(index, jump);
-        // A thread is sent only to the start of a span, which no patch covers.
+        // If the destination is no place that the plan knows, the processor is left to find it.
         let starts_span = |rva: Rva| plan.functions[index].spans.binary_search_by_key(&rva, |span| span.start).is_ok();
         let to = to.filter(|&to| edge.is_some() || self.rva(to).is_some_and(starts_span));
         let to = to.and_then(|to| self.running_at(to)).filter(|_| record.is_watched(index, jump));

@@ -94,7 +94,7 @@ impl FunctionPlan {
         let start = start.filter(|_| !function.is_artificial);
         let mut branches = Vec::new();
         if settings.branches && !function.is_artificial {
-            for decision in decisions(&graph, &classes, function) {
+            for decision in decisions(&graph, &classes, function, !code.has_funclets()) {
                 let Some(place) = place_at(function, decision.rva) else { continue };
                 let ways = decision.ways.iter().map(|way| way.iter().map(|&edge| facts.of_edge(edge)).collect());
                 branches.push(Branch { place, ways: ways.collect() });

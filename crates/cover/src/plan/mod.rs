@@ -37,7 +37,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(code: &dyn Code, functions: Vec<Function>, settings: &Settings) -> Plan {
-        let functions = without_overlaps(functions);
+        let mut functions = without_overlaps(functions);
+        if code.has_funclets() {
+            functions.iter_mut().for_each(forget_placeholder_lines);
+        }
         let (plans, exits): (_, Vec<Vec<Rva>>) =
             functions.par_iter().map(|function| FunctionPlan::new(code, function, &[], settings)).unzip();
         let mut plan = Plan { functions: plans, stubs_size: 0, extents: extents(&functions), stubs: Vec::new() };
@@ -96,4 +99,12 @@ fn without_overlaps(functions: Vec<Function>) -> Vec<Function> {
         }
     }
     functions.into_iter().zip(is_kept).filter_map(|(function, is_kept)| is_kept.then_some(function)).collect()
+}
+
+/// A PDB has no line 0, so rustc gives line 1 of the crate's root to code that has no line.
+fn forget_placeholder_lines(function: &mut Function) {
+    let start = function.rows.first().and_then(|row| row.place);
+    for row in &mut function.rows {
+        row.place = row.place.filter(|&place| place.1 != 1 || Some(place) == start);
+    }
 }

@@ -33,13 +33,14 @@ impl Spans {
         for (block, &class) in classes.iter().enumerate() {
             let first = spans.ranges.len();
             let mut last_place = None;
-            let (body_start, mut catch_line) = handler(graph, block, function).unwrap_or_default();
+            let handler = handler(graph, block, function);
+            let (body_start, mut inherited) = handler.unwrap_or_else(|| (Rva(0), closing_line(graph, block, function)));
             for (position, op) in graph.ops(block).iter().enumerate() {
                 let stray = take_rows(&mut rows, op.rva);
                 let own = take_rows(&mut rows, op.end());
                 spans.has_stray_rows |= stray.iter().any(|row| row.place.is_some());
                 let own = if op.rva < body_start { &[] } else { own };
-                let mut places = catch_line.take().into_iter().chain(places(own, function.is_optimized)).peekable();
+                let mut places = inherited.take().into_iter().chain(places(own, function.is_optimized)).peekable();
                 if !graph.listing.is_open {
                     while places.next_if(|&place| Some(place) == last_place).is_some() {}
                 }
@@ -82,6 +83,16 @@ fn handler(graph: &Graph, block: usize, function: &Function) -> Option<(Rva, Opt
     let before = block.checked_sub(1).map(|before| graph.last_op(before));
     let is_choice = |op: &&Op| matches!(op.flow, Flow::Conditional(_)) || row.rva <= op.rva;
     Some((row.rva, before.filter(is_choice).and_then(|op| place(row_at(function, op.rva)?))))
+}
+
+/// The function's last line, if the block is an epilogue in the middle of that line's row. gcc starts the row on only
+/// one of the ways there.
+fn closing_line(graph: &Graph, block: usize, function: &Function) -> Option<Place> {
+    if graph.last_op(block).flow != Flow::Return || function.is_optimized {
+        return None;
+    }
+    let own = place(row_at(function, graph.last_op(block).rva).filter(|row| row.rva < graph.range(block).start)?)?;
+    function.rows.iter().filter_map(place).all(|other| other.file != own.file || other.line <= own.line).then_some(own)
 }
 
 fn take_rows<'a>(rows: &mut &'a [LineRow], before: Rva) -> &'a [LineRow] {

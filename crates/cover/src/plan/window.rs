@@ -126,11 +126,12 @@ fn is_plain(instruction: &Instruction) -> bool {
         Mov | Movzx | Movsx | Movsxd | Lea | Push | Nop | Cmp | Test | Sahf | Cwde | Cdq | Cdqe | Cqo
         | Add | Sub | Inc | Dec | Neg | Imul | And | Or | Xor | Not | Shl | Shr | Sar
         | Movd | Movq | Movss | Movsd | Comiss | Comisd | Ucomiss | Ucomisd => true,
-        Pxor | Xorps | Xorpd | Movaps | Movapd | Bt => !has_memory_operand(instruction),
+        Pxor | Xorps | Xorpd | Movaps | Movapd | Bt
+        | Fcomi | Fcomip | Fucomi | Fucomip | Fstp | Fnstsw => !has_memory_operand(instruction),
         // `setcc` and `cmovcc`.
         _ => instruction.condition_code() != ConditionCode::None,
     };
-    let is_ordinary = |register: Register| register == Register::None || register.is_gpr() || register.is_xmm();
+    let is_ordinary = |register: Register| register == Register::None || register.is_gpr() || register.is_xmm() || register.is_st();
     is_listed
         && !instruction.is_string_instruction()
         && !instruction.has_lock_prefix()

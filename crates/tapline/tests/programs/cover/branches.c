@@ -33,6 +33,14 @@ static void long_jumps(int value) {
     }
 }
 
+// gcc starts the row of the last line on the way that is not taken.
+static void one_arm(int value) {
+    if (value >= 0) // @1/2
+        is_odd(1);
+    else
+        is_odd(2); // @missed
+} // @hit
+
 static void floats(double value) {
     if (value == 3.0) // @2/2
         sum++;
@@ -86,6 +94,7 @@ int main(void) {
     for (int value = 0; value < 100000; value++) { // @2/2
         conditions(value);
         long_jumps(value);
+        one_arm(value);
         floats(value);
         table(value == 1 || value == 5 ? 0 : value == 3 ? 0 : value == 88888 ? 3 : value == 6 ? 0 : value);
         sparse(value);
