@@ -133,6 +133,9 @@ const MODULE_FOLDERS: &[&str] = &[
     "/windows/winsxs/",
     "/wine/x86_64-windows/",
     "/wine/i386-windows/",
+    "/.cargo/bin/",
+    "/.rustup/toolchains/",
+    "/rustup/toolchains/",
     "/lib/rustlib/",
 ];
 /// Runtimes, which programs often bring along.
