@@ -82,9 +82,7 @@ fn defaults(cli: &Command, name: &str, table: Table, folder: &Path) -> Result<BT
             continue;
         };
         let Some(command) = cli.find_subcommand(key.to_lowercase()) else {
-            bail!(
-                "[{key}] is not a command; the tables are [leaks], [cover], [check], [live], [inspect], [report] and [diff]"
-            );
+            bail!("[{key}] is not a command; name a table after one, such as [leaks] or [cover]");
         };
         for (key, value) in section {
             let entry = find_option([command], &key).and_then(|option| Ok((option, texts(option, &value, folder)?)));

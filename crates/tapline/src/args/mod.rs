@@ -19,8 +19,8 @@ use crate::terminal;
 
 const AFTER_HELP: &str = "\
 Exit code: the program's own if it is not 0 (128 + the signal if it was killed); else 23 for leaks; else 24 for \
-coverage under --fail-under; else 0. 125 is tapline's own failure; 126 and 127 mean that the program could not be run or \
-found.
+coverage under --fail-under; else 0. 125 is tapline's own failure; 126 and 127 mean that the program could not be \
+run or found.
 
 Options can also be kept in tapline.toml, under their long names.";
 
@@ -106,7 +106,7 @@ pub struct ReportOptions {
     pub typed: Typed,
 }
 
-/// What was asked for on the command line is an error if a result cannot give it. `tapline.toml` speaks for all results.
+/// What is typed is an error if a result cannot give it, whereas `tapline.toml` speaks for all results.
 #[derive(Default)]
 pub struct Typed {
     pub export: bool,

@@ -13,8 +13,8 @@ use tapline_report::model::Report;
 use super::{Settings, guard};
 
 const NO_ALLOCATOR: &str = "no allocator was hooked, so no leak could be seen. If the program is static and stripped, \
-    use a build that has its symbols, or give its debug file with --symbol-path; if it has an allocator of its own, name \
-    that with --custom-allocator. `tapline inspect` shows what can be tracked";
+    use a build that has its symbols, or give its debug file with --symbol-path; if it has an allocator of its own, \
+    name that with --custom-allocator. `tapline inspect` shows what can be tracked";
 
 pub struct Engines {
     library: Library,
@@ -48,10 +48,11 @@ impl Engines {
         let modules = self.open(modules);
         let binaries = || modules.iter().map(|(_, binary)| binary);
         let (leaks, cover) = (&mut self.leaks, &mut self.cover);
-        rayon::join(
-            || leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))),
-            || cover.iter_mut().for_each(|cover| binaries().for_each(|binary| cover.prepare(binary))),
-        );
+        // Not on rayon's threads: one that waits for a binary's lazy parts could be the one that is making them.
+        std::thread::scope(|scope| {
+            scope.spawn(|| leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))));
+            cover.iter_mut().for_each(|cover| binaries().for_each(|binary| cover.prepare(binary)));
+        });
     }
 
     fn open(&mut self, modules: Vec<Module>) -> Vec<(Module, Arc<Binary>)> {

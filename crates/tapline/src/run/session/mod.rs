@@ -137,8 +137,9 @@ impl Session {
     fn trap(&mut self, trap: Trap) {
         if let Err(error) = guard::on_process(|| self.answer(trap)) {
             // Left unclaimed, a probe would reach the program as a crash. The thread waits there until it is restored.
-            let resume = |session: &mut Session| session.engines.resume_at(trap.pid, trap.address);
-            let _ = guard::on_process(|| resume(self).map_or(Ok(()), |address| self.tracer.claim(address)));
+            let _ = guard::on_process(|| {
+                self.engines.resume_at(trap.pid, trap.address).map_or(Ok(()), |address| self.tracer.claim(address))
+            });
             self.give_up(trap.pid, error);
         }
     }
