@@ -107,7 +107,7 @@ impl Engine {
     pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
         let Some(target) = self.targets.get(&parent).cloned() else { return Ok(()) };
         let target = self.targets.entry(child.info().pid).insert_entry(target).into_mut();
-        target.tracking.as_ref().map_or(Ok(()), |tracking| tracking.agent.start_generation(child))
+        target.tracking.as_mut().map_or(Ok(()), |tracking| tracking.follow_into(child))
     }
 
     /// Pauses the process and sorts its outstanding blocks. The findings replace its earlier ones.

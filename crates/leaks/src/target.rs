@@ -186,6 +186,15 @@ impl Tracking {
         self.modules.load(process, &self.agent, &with_rows)
     }
 
+    /// Makes this copy of a parent's state its child's. A thread may have forked while another was loading a library,
+    /// and then the child lacks the last additions.
+    pub fn follow_into(&mut self, child: &mut dyn Process) -> Result<()> {
+        let config = self.agent.config(child)?;
+        self.modules.truncate(config.module_count as usize);
+        self.hooks.truncate(config.hook_count as usize);
+        self.agent.start_generation(child)
+    }
+
     pub fn unload(&mut self, process: &mut dyn Process, base: Address) -> Result<()> {
         if let Some(module) = self.modules.unload(process, &self.agent, base)? {
             self.hooks.forget_module(&module);

@@ -33,6 +33,10 @@ impl ModuleTable {
         Ok(ModuleTable(slots.into_iter().map(|shared| Slot { shared, module: None }).collect()))
     }
 
+    pub fn truncate(&mut self, count: usize) {
+        self.0.truncate(count);
+    }
+
     /// Even if it has been unloaded.
     pub fn module(&self, slot: usize) -> Option<&Arc<LoadedModule>> {
         self.0.get(slot)?.module.as_ref()

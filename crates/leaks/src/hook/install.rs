@@ -52,6 +52,10 @@ impl Hooks {
         Ok(hooks)
     }
 
+    pub fn truncate(&mut self, count: usize) {
+        self.0.truncate(count);
+    }
+
     pub fn get(&self, index: usize) -> Option<&Installed> {
         self.0.get(index)
     }

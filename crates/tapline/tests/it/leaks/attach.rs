@@ -32,7 +32,7 @@ per_toolchain!(older_blocks_hold_newer_ones_and_freed_ones_do_not, [Gcc, Musl, U
 
 per_toolchain!(a_block_that_is_being_moved_still_holds_its_pointers, [Gcc, Musl, Pdb64], |toolchain| {
     let program = compile(toolchain, "service.c", "");
-    let mut service = program.tapline("leaks --export text --no-symbols").spawn();
+    let mut service = program.tapline("leaks --export text --no-symbols").arg("moving").spawn();
     let pid = service.announced_pid();
     let mut ids = std::collections::BTreeSet::new();
     for number in 1..=if program.system() == System::Linux { 30 } else { 4 } {

@@ -1,4 +1,4 @@
-/* Takes commands while a thread keeps moving a block that holds the only pointers to others. */
+/* Takes commands. Given an argument, it has a thread keep moving a block that holds the only pointers to others. */
 #include "leak.h"
 
 static void **volatile old, *volatile doomed;
@@ -13,7 +13,7 @@ static void move(void *unused) {
         table[3] = malloc(48);
         free(malloc(200 + round % 3000));
     }
-    free(table[3]), free(table);
+    if (table) free(table[3]), free(table);
 }
 
 static NOINLINE void leak(void) {
@@ -23,10 +23,12 @@ static NOINLINE void leak(void) {
     free(holder);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     int cached = 0;
     old = calloc(4, 8), doomed = malloc(64);
+    stop = argc == 1;
     thread_handle mover = start_thread(move, NULL);
+    if (stop) join_thread(mover);
     announce();
     for (const char *command; (command = read_line());) {
         if (!strcmp(command, "grow")) {
@@ -39,7 +41,6 @@ int main(void) {
         clear_stack();
         say("done");
     }
-    stop = 1;
-    join_thread(mover);
+    if (!stop) stop = 1, join_thread(mover);
     return 0;
 }
