@@ -9,7 +9,7 @@ fn check(toolchain: Toolchain, name: &str) {
     for level in if toolchain == Gcc { &["-O0", "-O2"][..] } else { &["-O0"] } {
         let program = compile(toolchain, name, level);
         let result = marks::run_and_check(&program, "").result();
-        assert_eq!(result.gaps("refused-hook"), [&serde_json::Value::Null; 0]);
+        assert!(result.gaps("refused-hook").is_empty(), "{:?}", result.gaps("refused-hook"));
         if toolchain == Gcc {
             let valgrind = oracle::valgrind(&program, &[]);
             assert_eq!((result.bytes(Lost), result.bytes(Indirect)), (valgrind.lost, valgrind.indirect), "{level}");

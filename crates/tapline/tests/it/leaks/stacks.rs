@@ -34,7 +34,7 @@ per_toolchain!(a_library_that_takes_anothers_place_has_its_own_names, [Gcc, Pdb6
         toolchain.build("leaks/plugin.c").flags(&format!("-fno-builtin -DNAME={name}")).name(name).library()
     };
     let program = compile(toolchain, "plugins.c", if cfg!(unix) { "-D_GNU_SOURCE" } else { "" });
-    let run = program.tapline("leaks").arg(&library("first")).arg(&library("other")).run().exits(23);
+    let run = program.tapline("leaks").arg(library("first")).arg(library("other")).run().exits(23);
     let result = run.result();
     let mut leaks: Vec<_> = result.sites_of(Lost).iter().map(|site| (site.bytes, site.functions()[0])).collect();
     leaks.sort();

@@ -67,10 +67,8 @@ fn lua_s_rows_are_those_of_readelf() {
     };
     let theirs: BTreeSet<_> = dump.lines().filter_map(row).collect();
     assert!(theirs.len() > 10_000);
-    assert_eq!(
-        rows(&open(&lua.path)).symmetric_difference(&theirs).take(10).collect::<Vec<_>>(),
-        [&Default::default(); 0]
-    );
+    let differing: Vec<_> = rows(&open(&lua.path)).symmetric_difference(&theirs).take(10).cloned().collect();
+    assert!(differing.is_empty(), "{differing:?}");
 }
 
 per_toolchain!(rows_are_those_of_llvm_pdbutil, [Pdb64, Pdb32], |toolchain| {
