@@ -117,7 +117,8 @@ impl Tree {
         (tracee.is_replaced, tracee.is_ending) = (false, false);
         tracee.memory = match self.open_forked(child) {
             Err(error @ Error::Os { .. }) => {
-                let gap = unobserved(&tracee.info, format!("it ran unobserved: {error}"));
+                let gap =
+                    unobserved(&tracee.info, format!("it ran unobserved, and breakpoints in it may crash it: {error}"));
                 return self.give_up(child, gap.with_remedy("run tapline as root"));
             }
             other => other?,
@@ -136,15 +137,24 @@ impl Tree {
         let is_after_fork = [libc::SYS_fork, libc::SYS_clone, libc::SYS_clone3].contains(&(regs.orig_rax as i64));
         if is_after_fork && memory.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
             let syscall = Address(regs.rip) - 2;
-            let set_dumpable = |value| [libc::PR_SET_DUMPABLE as u64, value, 0, 0, 0, 0];
-            if self.run_syscall(tid, syscall, libc::SYS_prctl, set_dumpable(1))?.is_some() {
-                memory = Memory::open(pid, tid);
-                while self.run_syscall(tid, syscall, libc::SYS_prctl, set_dumpable(0))?.is_none() {
-                    self.settle(tid)?;
-                }
-            }
+            self.set_dumpable(tid, syscall, true)?;
+            memory = Memory::open(pid, tid);
+            self.set_dumpable(tid, syscall, false)?;
         }
         memory.map_err(os_error("open its memory"))
+    }
+
+    fn set_dumpable(&mut self, tid: Tid, syscall: Address, is_dumpable: bool) -> Result<()> {
+        let arguments = [libc::PR_SET_DUMPABLE as u64, is_dumpable.into(), 0, 0, 0, 0];
+        loop {
+            if self.task(tid)?.is_dying() {
+                return Err(Error::Gone(tid.as_pid()));
+            } else if self.task(tid)?.stop != Some(Stop::Parked) {
+                self.settle(tid)?;
+            } else if self.run_syscall(tid, syscall, libc::SYS_prctl, arguments)?.is_some() {
+                return Ok(());
+            }
+        }
     }
 }
 

@@ -115,8 +115,13 @@ impl Tree {
         let call = Regs { rip: place.0, rax: number as u64, orig_rax: NO_SYSCALL, rdi, rsi, rdx, r10, r8, r9, ..saved };
         self.set_regs(tid, call)?;
         let task = self.task_mut(tid)?;
-        let pid = task.owner;
-        task.stop = None;
+        let (pid, mut resent) = (task.owner, None);
+        // A signal came between a trap and its answer. It cannot be delivered before that, so it is sent again.
+        if let Some(Stop::Signal(signal)) = task.stop.take()
+            && ![0, libc::SIGTRAP].contains(&signal)
+        {
+            resent = Some((task.group, signal));
+        }
         task.regs.set(None);
         let is_suspended = tid.suspend_seccomp(true).is_ok();
 
@@ -140,6 +145,9 @@ impl Tree {
         };
         if last != Status::Executed {
             _ = tid.set_regs(&saved);
+        }
+        if let Some((group, signal)) = resent {
+            _ = tid.raise(group, signal);
         }
         if is_suspended {
             _ = tid.suspend_seccomp(false);

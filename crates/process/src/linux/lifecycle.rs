@@ -2,6 +2,7 @@
 
 use tapline_core::{Address, Pid};
 
+use super::memory::Memory;
 use super::procfs::{self, Facts};
 use super::ptrace::{Regs, Status, Tid};
 use super::task::{Stop, Task};
@@ -21,7 +22,7 @@ impl Tree {
     /// Takes in what `parent`, stopped in or right after its clone, has made.
     fn adopt(&mut self, parent: Tid, child: Tid) -> Result<()> {
         let Task { owner, group, .. } = *self.task(parent)?;
-        let Some(flags) = self.clone_flags(owner, &self.regs(parent)?) else { return Ok(()) };
+        let Some(flags) = self.clone_flags(owner, parent, &self.regs(parent)?) else { return Ok(()) };
         if self.tasks.contains_key(&child) {
             return Ok(());
         }
@@ -44,12 +45,16 @@ impl Tree {
         self.absorb(child, status)
     }
 
-    fn clone_flags(&self, pid: Pid, regs: &Regs) -> Option<u64> {
+    fn clone_flags(&self, pid: Pid, tid: Tid, regs: &Regs) -> Option<u64> {
         match regs.orig_rax as i64 {
             libc::SYS_fork => Some(0),
             libc::SYS_vfork => Some((libc::CLONE_VM | libc::CLONE_VFORK) as u64),
             libc::SYS_clone => Some(regs.rdi),
-            libc::SYS_clone3 => self.tracees.get(&pid)?.memory.get(Address(regs.rdi)).ok(),
+            libc::SYS_clone3 => {
+                // While we attach, the process is not open yet.
+                let known = self.tracee(pid).ok().map(|tracee| tracee.memory.clone());
+                known.or_else(|| Memory::open(pid, tid).ok())?.get(Address(regs.rdi)).ok()
+            }
             _ => None,
         }
     }

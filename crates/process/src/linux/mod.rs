@@ -6,7 +6,7 @@
 //! | Following threads | `tree`, `task`, `seize`, `stops`, `lifecycle`, `events`, `release` |
 //! | Working in a target | `inject`, `allocate`, `stub`, `patch`, `loader` |
 //! | Hiding that from it | `restart`, `sigtrap` |
-//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks` |
+//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks`, `socket` |
 //! | tapline's own process | `ptrace`, `waiter`, `signals`, `relay` |
 
 mod allocate;
@@ -34,6 +34,7 @@ mod restart;
 mod seize;
 mod signals;
 mod sigtrap;
+mod socket;
 mod stacks;
 mod stops;
 mod stub;

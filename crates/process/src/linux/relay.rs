@@ -18,6 +18,12 @@ use crate::Origin;
 
 const INTERRUPTS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
 const OTHERS: [c_int; 3] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGTSTP];
+/// A program may send these to its own group. They would kill tapline, so it ignores them.
+fn private_signals() -> impl Iterator<Item = c_int> {
+    let named = [libc::SIGALRM, libc::SIGVTALRM, libc::SIGPROF, libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT];
+    named.into_iter().chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+}
+
 /// A signal that the program gets within this time of tapline was sent to both.
 const TOGETHER: Duration = Duration::from_millis(50);
 /// How long a program may take to stop after Ctrl-Z, for tapline to stop with it.
@@ -69,6 +75,7 @@ impl Relay {
                 signals::unblock(signal);
             }
         }
+        private_signals().for_each(|signal| signals::set(signal, Disposition::Ignore));
         Relay { held: Vec::new(), delivered: [None; 32], suspended: None }
     }
 
@@ -86,7 +93,7 @@ impl Relay {
 impl Drop for Relay {
     fn drop(&mut self) {
         if RELAYS.fetch_sub(1, Ordering::SeqCst) == 1 {
-            for signal in INTERRUPTS.into_iter().chain(OTHERS) {
+            for signal in INTERRUPTS.into_iter().chain(OTHERS).chain(private_signals()) {
                 let was_ignored = Inherited::get().ignored.has(signal);
                 signals::set(signal, if was_ignored { Disposition::Ignore } else { Disposition::Default });
             }

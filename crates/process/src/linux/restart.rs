@@ -5,11 +5,12 @@
 
 use std::time::{Duration, Instant};
 
-use tapline_core::Address;
+use tapline_core::{Address, Pid};
 
 use super::memory::Memory;
 use super::procfs::Facts;
 use super::ptrace::{NO_SYSCALL, Regs, Tid};
+use super::socket;
 use super::tree::Tree;
 use crate::Result;
 
@@ -19,6 +20,9 @@ const ERESTARTNOINTR: i64 = 513;
 /// Restart, unless a handler runs: then fail with `EINTR`.
 const ERESTARTNOHAND: i64 = 514;
 const ERESTART_RESTARTBLOCK: i64 = 516;
+
+/// A call whose timeout we cannot learn is restarted for this long. Then it fails as the kernel would have it.
+const UNKNOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// When these fail with `EINTR` they have done nothing. The socket calls do so only with a timeout set.
 #[rustfmt::skip]
@@ -62,7 +66,8 @@ impl Tree {
         if error(&regs) != libc::EINTR.into() || !REPEATABLE.contains(&(regs.orig_rax as i64)) {
             return Ok(());
         }
-        let timeout = self.tracees.get(&self.task(tid)?.owner).and_then(|tracee| timeout(&tracee.memory, &regs));
+        let task = self.task(tid)?;
+        let timeout = self.tracees.get(&task.owner).and_then(|tracee| timeout(task.group, &tracee.memory, &regs));
         let call = [regs.rip, regs.rsp, regs.rdi, regs.rsi, regs.rdx, regs.r10];
         let task = self.task_mut(tid)?;
         let earlier = task.restarted.take().filter(|restarted| restarted.is_still_running(tid, call));
@@ -78,12 +83,16 @@ impl Tree {
 }
 
 /// A call's timeout, and what it returns when that expires.
-fn timeout(memory: &Memory, regs: &Regs) -> Option<(Duration, i64)> {
+fn timeout(pid: Pid, memory: &Memory, regs: &Regs) -> Option<(Duration, i64)> {
     let stored = |address| {
         let [seconds, nanoseconds] = memory.get::<[u64; 2]>(Address(address)).ok()?;
         Duration::from_secs(seconds).checked_add(Duration::from_nanos(nanoseconds))
     };
-    let try_again = -i64::from(libc::EAGAIN);
+    let (try_again, interrupted) = (-i64::from(libc::EAGAIN), -i64::from(libc::EINTR));
+    let unknown = (UNKNOWN_TIMEOUT, interrupted);
+    let of_socket = |option, result| {
+        Some(socket::timeout(pid, regs.rdi as i32, option).map_or(unknown, |duration| (duration, result)))
+    };
     match regs.orig_rax as i64 {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
             Some((Duration::from_millis((regs.r10 as i32).try_into().ok()?), 0))
@@ -92,7 +101,16 @@ fn timeout(memory: &Memory, regs: &Regs) -> Option<(Duration, i64)> {
         libc::SYS_io_getevents => Some((stored(regs.r8)?, 0)),
         libc::SYS_rt_sigtimedwait => Some((stored(regs.rdx)?, try_again)),
         libc::SYS_semtimedop => Some((stored(regs.r10)?, try_again)),
-        _ => None,
+        libc::SYS_semop => None,
+        libc::SYS_accept | libc::SYS_accept4 | libc::SYS_read | libc::SYS_readv => {
+            of_socket(libc::SO_RCVTIMEO, try_again)
+        }
+        libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_recvmmsg => of_socket(libc::SO_RCVTIMEO, try_again),
+        libc::SYS_write | libc::SYS_writev | libc::SYS_sendfile => of_socket(libc::SO_SNDTIMEO, try_again),
+        libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => of_socket(libc::SO_SNDTIMEO, try_again),
+        // Its own error depends on the protocol.
+        libc::SYS_connect => of_socket(libc::SO_SNDTIMEO, interrupted),
+        _ => Some(unknown),
     }
 }
 

@@ -18,6 +18,7 @@ macro_rules! cases {
 
 cases!(Gcc, "signals", None, {
     own_traps => 0,
+    signals_its_group => 0,
     threads_block_everything => 0,
     handler_survives_blocking_threads => 0,
     trap_ignored => 0,

@@ -2,6 +2,7 @@
 #include "cases.h"
 
 #include <poll.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -118,6 +119,11 @@ static void forking(void *unused) {
     }
 }
 
+static void spawning(void *unused) {
+    for (pid_t child; !is_over; usleep(100))
+        CHECK(posix_spawn(&child, "/no/such/program", NULL, NULL, arguments, environ) == ENOENT);
+}
+
 static void on_tick(int signal, siginfo_t *info, void *context) {}
 
 static void busy(void) { serve_beside((void (*const[])(void *)){allocating, starting_threads, loading_libraries}, 3); }
@@ -125,7 +131,7 @@ static void busy(void) { serve_beside((void (*const[])(void *)){allocating, star
 static void frantic(void) {
     handle(SIGALRM, on_tick, SA_RESTART);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL);
-    serve_beside((void (*const[])(void *)){allocating, starting_threads, loading_libraries, forking}, 4);
+    serve_beside((void (*const[])(void *)){allocating, starting_threads, loading_libraries, forking, spawning}, 5);
 }
 
 RUN_CASES(CASE(idle), CASE(without_main_thread), CASE(takes_signals), CASE(blocked), CASE(busy), CASE(frantic))

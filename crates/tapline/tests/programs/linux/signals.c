@@ -2,6 +2,8 @@
 
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 
 static volatile int count, last_code, is_for_one_use;
 
@@ -109,10 +111,24 @@ static void ignored_signals_interrupt_nothing(void) {
     pid_t parent = getpid(), child = fork();
     while (child == 0) kill(parent, SIGWINCH), sleep_ms(5);
     CHECK(epoll_wait(epoll_create1(0), &event, 1, 100) == 0);
+    int pair[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 100000}, sizeof(struct timeval));
+    CHECK(recv(pair[0], &event, 1, 0) == -1 && errno == EAGAIN);
     kill(child, SIGKILL), exit_code_of(child);
     leak(LEAK); // @ignored_signals_interrupt_nothing
 }
 
-RUN_CASES(CASE(own_traps), CASE(threads_block_everything), CASE(handler_survives_blocking_threads), CASE(trap_ignored),
+static void on_timer(int signal, siginfo_t *info, void *context) { count++; }
+
+/* Tests start each command in a process group of its own. */
+static void signals_its_group(void) {
+    handle(SIGALRM, on_timer, 0), handle(SIGRTMAX, on_timer, 0), handle(SIGUSR1, on_timer, 0);
+    kill(0, SIGALRM), kill(0, SIGRTMAX), kill(0, SIGUSR1);
+    CHECK(count == 3);
+    leak(LEAK); // @signals_its_group
+}
+
+RUN_CASES(CASE(signals_its_group), CASE(own_traps), CASE(threads_block_everything), CASE(handler_survives_blocking_threads), CASE(trap_ignored),
           CASE(trap_pending), CASE(trap_handled_once), CASE(realtime_signals_keep_their_order),
           CASE(a_stopped_child_stays_stopped), CASE(ignored_signals_interrupt_nothing))
