@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use crate::model::{Kind, Report};
 use crate::samples::*;
-use crate::{Export, Options, Output, load, save};
+use crate::{Export, Options, Output, load};
 
 /// As the first release wrote it. It must load for ever, so it is never regenerated.
 const FORMAT_1: &str = include_str!("format-1.json");
@@ -162,7 +162,7 @@ fn links_stay_links_and_snapshots_are_private() {
     let (link, target) = (folder.path().join("latest.json"), folder.path().join("target.json"));
     fs::write(&target, "").unwrap();
     symlink(&target, &link).unwrap();
-    save(&snapshot(1, vec![]), &link).unwrap();
+    crate::save(&snapshot(1, vec![]), &link).unwrap();
     assert!(link.is_symlink());
     assert_eq!(load(&target).unwrap(), snapshot(1, vec![]));
     assert_eq!(target.metadata().unwrap().permissions().mode() & 0o077, 0);
