@@ -114,7 +114,7 @@ pub fn insert(state: &State, layer: Layer, address: u64, size: u64, stack: u32, 
 }
 
 /// Returns what it takes to put the block back, if it was there.
-#[inline]
+#[inline(always)]
 pub fn remove(state: &State, layer: Layer, address: u64) -> Option<(Place, Slot)> {
     let live = |table| {
         let place = find(state, layer, table, address)?;

@@ -110,7 +110,8 @@ fn written_through(pointer: usize) -> usize {
     unsafe { (pointer as *const usize).read_unaligned() }
 }
 
-#[inline]
+// Out of line, its result would go through memory in pieces and stall the load that follows.
+#[inline(always)]
 fn release(call: &Call) -> Option<(blocks::Place, Slot)> {
     let (state, address) = (call.state(), call.pointer() as u64);
     if address == 0 {
@@ -123,7 +124,7 @@ fn release(call: &Call) -> Option<(blocks::Place, Slot)> {
     Some(taken)
 }
 
-#[inline]
+#[inline(always)]
 fn identify(call: &Call, size: u64) -> Option<&'static Stack> {
     let state = call.state();
     let generation = state.config.generation.get() as u64;

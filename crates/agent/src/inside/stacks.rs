@@ -29,7 +29,7 @@ fn page_at(address: usize) -> Option<&'static [AtomicU64; STACKS_PER_PAGE]> {
 ///
 /// Programs allocate from the same few places over and over, so this first tries the stacks that were last seen at
 /// this return address and depth.
-#[inline]
+#[inline(always)]
 pub fn identify(state: &State, base: usize, key: StackKey) -> Option<&'static Stack> {
     // SAFETY: the hook's return address follows its saved frame pointer.
     let caller = unsafe { *((base + WORD) as *const usize) };
