@@ -60,7 +60,7 @@ impl Engine {
     }
 
     pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
-        let images = self.images(parent).to_vec();
+        let images = Vec::from_iter(self.images(parent).iter().filter(|it| it.1.is_inherited_by(child)).cloned());
         self.spaces.insert(child.info().pid, AddressSpace { images: images.clone(), is_restored: false });
         images.iter().try_for_each(|(id, image)| image.catch_up(child, self.catalog.subject(*id), parent))
     }

@@ -199,8 +199,9 @@ impl<'a> Descent<'a> {
             (*first_entry.get_or_init(|| entry) == entry || !self.table_starts.contains(&entry))
                 && self.may_be_label(target)
         };
-        let Some(table) = Approach { code: self.code, run: &run, hoisted: &hoisted }.table(&jump.instruction, &accepts)
-        else {
+        let approach =
+            Approach { code: self.code, is_optimized: self.function.is_optimized, run: &run, hoisted: &hoisted };
+        let Some(table) = approach.table(&jump.instruction, &accepts) else {
             return self.unresolved.extend((!is_tail_call(&jump.instruction, &run)).then_some(index));
         };
         let is_overrun = |range: Range<Rva>| range.start < table.start && table.start < range.end;

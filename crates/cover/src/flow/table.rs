@@ -13,7 +13,7 @@ use std::ops::Range;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use tapline_core::Rva;
 
-use super::{Code, Flow, Op};
+use super::{Code, Flow, Op, has_memory_operand};
 
 const MAX_ENTRIES: u32 = 1 << 16;
 
@@ -58,6 +58,7 @@ impl Table {
 /// What leads up to an indirect jump.
 pub struct Approach<'a> {
     pub code: &'a dyn Code,
+    pub is_optimized: bool,
     /// The instructions that run straight into the jump, nearest first.
     pub run: &'a [Op],
     /// The address that a register was given before the run, as when that was hoisted out of a loop.
@@ -69,7 +70,8 @@ impl Approach<'_> {
     pub fn table(&self, jump: &Instruction, accepts: &dyn Fn(Rva, Rva) -> bool) -> Option<Table> {
         let (start, form) = self.locate(jump)?;
         let guard = self.guard();
-        let targets: Vec<Rva> = (form.targets(self.code, start).zip(0..guard.map_or(MAX_ENTRIES, |guard| guard.1)))
+        let bound = guard.filter(|guard| self.surely_checks_index(guard.0)).map_or(MAX_ENTRIES, |guard| guard.1);
+        let targets: Vec<Rva> = (form.targets(self.code, start).zip(0..bound))
             .take_while(|&(target, index)| accepts(start + index * form.size(), target))
             .map(|(target, _)| target)
             .collect();
@@ -160,6 +162,18 @@ impl Approach<'_> {
         let first_level = (0..at).find_map(|position| self.byte_table(position));
         let highest = first_level.and_then(|table| self.code.bytes_at(table).get(..count as usize)?.iter().max());
         Some((self.run[at].rva, highest.map_or(count, |&highest| u32::from(highest) + 1)))
+    }
+
+    /// A check may be of something else, such as the array that the index is then loaded from. If that could be so,
+    /// it is believed only when the table seems to end just where it says.
+    fn surely_checks_index(&self, guard: Rva) -> bool {
+        let is_variable = |load: &Instruction| {
+            matches!(load.memory_base().full_register(), Register::RSP | Register::RBP)
+                && load.memory_index() == Register::None
+        };
+        let between = self.run.iter().take_while(|op| op.rva != guard).map(|op| &op.instruction);
+        let loads = between.filter(|it| has_memory_operand(it) && it.mnemonic() != Mnemonic::Lea && !is_variable(it));
+        !self.is_optimized && loads.count() <= 1
     }
 
     fn byte_table(&self, at: usize) -> Option<Rva> {

@@ -102,3 +102,15 @@ fn without_a_row_for_each_condition_only_equalities_make_a_switch() {
         assert_eq!(way_counts(&code), ways);
     }
 }
+
+#[test]
+fn the_bounds_check_of_an_array_does_not_cut_a_table_short() {
+    let code = Fixture::new(&[
+        // cmp edi, 2; jae; movzx eax, byte [rsi + rdi]; lea rcx, [table]; movsxd rax, [rcx + rax*4]; add; jmp rax
+        "83ff02 7317 0fb6043e 488d0d0d000000 48630481 4801c8 ffe0",
+        "c3 c3 c3",
+        "c3",
+        "fcffffff fdffffff feffffff",
+    ]);
+    assert_eq!(way_counts(&code), [2, 3]);
+}

@@ -5,8 +5,10 @@ use std::ops::Range;
 use tapline_core::Address;
 use tapline_process::{Error, Process, Result};
 
+use super::stubs::PAGE;
+
 /// Ranges closer than this are handled as one. No whole page, which might be unmapped, fits between them.
-const MAX_GAP: u64 = 4095;
+const MAX_GAP: u64 = PAGE - 1;
 
 pub struct Draft {
     /// In address order.
@@ -17,16 +19,29 @@ pub struct Draft {
 impl Draft {
     /// What cannot be read is left out.
     pub fn read(process: &dyn Process, ranges: Vec<Range<Address>>) -> Result<Draft> {
-        let mut chunks = Vec::new();
-        for range in join(ranges) {
-            let mut bytes = vec![0; (range.end - range.start) as usize];
-            match process.read(range.start, &mut bytes) {
-                Ok(()) => chunks.push((range.start, bytes)),
-                Err(Error::Memory { .. }) => {}
-                Err(error) => return Err(error),
+        let mut draft = Draft { chunks: Vec::new(), changed: Vec::new() };
+        for Range { start, end } in join(ranges) {
+            if !draft.append(process, start..end)? {
+                for page in (start.align_down(PAGE).0..end.0).step_by(PAGE as usize).map(Address) {
+                    draft.append(process, page.max(start)..(page + PAGE).min(end))?;
+                }
             }
         }
-        Ok(Draft { chunks, changed: Vec::new() })
+        Ok(draft)
+    }
+
+    /// False if the memory cannot be read.
+    fn append(&mut self, process: &dyn Process, range: Range<Address>) -> Result<bool> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        match process.read(range.start, &mut bytes) {
+            Err(Error::Memory { .. }) => return Ok(false),
+            outcome => outcome?,
+        }
+        match self.chunks.last_mut() {
+            Some((start, earlier)) if *start + earlier.len() as u64 == range.start => earlier.extend(bytes),
+            _ => self.chunks.push((range.start, bytes)),
+        }
+        Ok(true)
     }
 
     fn locate(&self, address: Address, length: usize) -> Option<(usize, Range<usize>)> {

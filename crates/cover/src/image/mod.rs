@@ -48,6 +48,11 @@ impl Image {
         Image { range, stubs: None, armed: Vec::new(), patched: FxHashSet::default(), detours, hooked: Vec::new() }
     }
 
+    /// False for a child that was forked before the module was armed, and is reported only afterwards.
+    pub fn is_inherited_by(&self, child: &dyn Process) -> bool {
+        self.stubs.is_none_or(|at| stubs::are_at(child, at))
+    }
+
     fn address(&self, rva: Rva) -> Address {
         self.range.start + rva
     }

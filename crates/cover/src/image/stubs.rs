@@ -11,6 +11,7 @@ use tapline_process::{Access, Process, RegionKind, Result};
 use crate::record::Subject;
 
 pub const PAGE: u64 = 4096;
+const MAGIC: [u8; 8] = *b"tapstubs";
 const HEADER_SIZE: u64 = 16;
 /// Larger regions are a JIT's, and take too long to search.
 const MAX_SEARCHED: u64 = 16 << 20;
@@ -47,11 +48,16 @@ pub fn find_room(
     Ok(page + HEADER_SIZE)
 }
 
+pub fn are_at(process: &dyn Process, first_stub: Address) -> bool {
+    let mut found = [0; MAGIC.len()];
+    process.read(first_stub - HEADER_SIZE, &mut found).is_ok() && found == MAGIC
+}
+
 /// Equal headers mean equal instructions, so that a thread left in an old stub is not disturbed by the new one.
 fn header(subject: &Subject) -> Vec<u8> {
     let mut hasher = FxHasher::default();
     hasher.write(&assemble(subject, Address(0), Address(0), false));
-    [*b"tapstubs", hasher.finish().to_le_bytes()].concat()
+    [MAGIC, hasher.finish().to_le_bytes()].concat()
 }
 
 /// With `is_armed`, the pads of the facts that are yet to be seen trap.
