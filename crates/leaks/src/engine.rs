@@ -145,6 +145,11 @@ impl Engine {
         self.has_hooked
     }
 
+    /// The first hook that failed, which may be why there is none.
+    pub fn first_refusal(&self) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.kind == GapKind::RefusedHook)
+    }
+
     /// Every process's last findings. Resolves symbols, so let the targets run first.
     pub fn leaks(&mut self) -> (Leaks, Vec<Gap>) {
         let mut builder = SiteBuilder::new(&self.settings, &mut self.symbolizer);

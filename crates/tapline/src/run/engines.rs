@@ -142,7 +142,11 @@ impl Engines {
 
     /// For each engine that has had nothing to observe so far, why not.
     pub fn blindness(&self) -> Vec<String> {
-        let no_allocator = self.leaks.as_ref().filter(|leaks| !leaks.has_hooked()).map(|_| NO_ALLOCATOR.into());
+        let no_allocator = self.leaks.as_ref().filter(|leaks| !leaks.has_hooked());
+        let no_allocator = no_allocator.map(|leaks| match leaks.first_refusal() {
+            Some(refusal) => format!("no allocator was hooked, so no leak could be seen. {refusal}"),
+            None => NO_ALLOCATOR.into(),
+        });
         no_allocator.into_iter().chain(self.cover.as_ref().and_then(|cover| cover.why_no_lines())).collect()
     }
 
