@@ -205,7 +205,7 @@ impl Run {
 
     fn record_leftovers(&mut self) {
         let has_root_ended = self.session.state.exit_code.is_some();
-        for pid in self.session.pids().into_iter().filter(|_| has_root_ended) {
+        for pid in self.session.traced_pids().into_iter().filter(|_| has_root_ended) {
             let problem = "it outlived the program, and was seen only until tapline detached";
             let gap = Gap::new(GapKind::UnobservedProcess, self.session.name_of(pid), problem);
             self.session.engines.add_gap(gap.with_remedy("to follow it to its end, use --linger forever"));

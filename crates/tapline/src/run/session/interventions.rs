@@ -1,5 +1,6 @@
 //! What tapline does to processes of its own accord: scanning them, and letting them go.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -61,34 +62,47 @@ impl Session {
     /// Scans and releases every process, those that appear meanwhile included.
     pub fn detach(&mut self) -> Result<()> {
         self.follows_children = false;
-        while let Some(&pid) = self.observed.keys().next() {
-            self.settle(pid)?;
-            self.scan(pid);
+        let mut tried = BTreeSet::new();
+        while let Some(&pid) = self.observed.keys().find(|&&pid| tried.insert(pid)) {
+            match self.settle(pid) {
+                Ok(()) => self.scan(pid),
+                Err(error) => self.record_failure(pid, format!("it could not be scanned: {error}"), true),
+            }
             self.release(pid);
         }
-        while !self.state.is_finished && self.step(Some(Instant::now()))? {}
+        self.catch_up()?;
+        while self.observed.is_empty() && !self.state.is_finished && self.step(Some(Instant::now()))? {}
         Ok(())
     }
 
-    /// Restores a process's code and lets it go. Each part is tried, whatever happened to the one before.
+    /// A process that cannot be let go stays observed, so that a probe which it has already reached is still answered.
     pub(super) fn release(&mut self, pid: Pid) {
-        let settled = guard::catch(|| self.settle(pid));
-        if !self.observed.contains_key(&pid) {
-            return;
+        if self.try_release(pid).is_ok() {
+            self.dismiss(pid);
         }
-        let removed = self.tracer.process(pid).map_or(Ok(()), |process| self.engines.remove(process));
-        let released = guard::on_process(|| self.tracer.release(pid, &|address| self.engines.resume_at(pid, address)));
-        if let Err(error) = settled.and(removed).and(released) {
-            self.record_failure(pid, format!("its code may not have been fully restored: {error}"), true);
-        }
-        self.dismiss(pid);
     }
 
-    /// Releases every process without a scan.
+    /// Restores a process's code and lets it go. Each part is tried, whatever happened to the one before.
+    fn try_release(&mut self, pid: Pid) -> Result<()> {
+        let settled = guard::catch(|| self.settle(pid));
+        if !self.observed.contains_key(&pid) {
+            return Ok(());
+        }
+        let removed = self.tracer.process(pid).map_or(Ok(()), |process| self.engines.remove(process));
+        if let Err(error) = settled.and(removed) {
+            self.record_failure(pid, format!("its code may not have been fully restored: {error}"), true);
+        }
+        guard::on_process(|| self.tracer.release(pid, &|address| self.engines.resume_at(pid, address)))
+    }
+
+    /// Gives up every process without a scan. The system frees those that cannot be let go when tapline ends.
     pub fn abandon(&mut self) {
         self.follows_children = false;
         while let Some(&pid) = self.observed.keys().next() {
-            self.release(pid);
+            if let Err(error) = self.try_release(pid) {
+                self.record_failure(pid, format!("it could not be let go: {error}"), true);
+            }
+            self.dismiss(pid);
         }
     }
 }

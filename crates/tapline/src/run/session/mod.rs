@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use tapline_core::{Gap, GapKind, Pid};
-use tapline_process::{Event, Exit, Process, ProcessInfo, Tracer, Trap};
+use tapline_process::{Event, Exit, Module, Process, ProcessInfo, Tracer, Trap};
 use tapline_report::paths::file_name;
 
 use super::engines::Engines;
@@ -46,6 +46,8 @@ struct Observed {
     /// As `app (pid 4711)`.
     name: String,
     had_last_scan: bool,
+    /// Loaded, and waiting for the events that came before the pause to be handled.
+    unpatched: Vec<Module>,
 }
 
 impl Session {
@@ -66,6 +68,11 @@ impl Session {
 
     pub fn pids(&self) -> Vec<Pid> {
         self.observed.keys().copied().collect()
+    }
+
+    /// Without those that the tracer has had to let go by itself, as when one starts a program that cannot be traced.
+    pub fn traced_pids(&mut self) -> Vec<Pid> {
+        self.pids().into_iter().filter(|&pid| self.tracer.process(pid).is_some()).collect()
     }
 
     pub fn name_of(&self, pid: Pid) -> String {
@@ -91,17 +98,21 @@ impl Session {
                 self.with(child, |engines, process| engines.fork(parent, process));
                 if !self.follows_children {
                     self.release(child);
+                } else if self.observed.get(&parent).is_some_and(|parent| !parent.unpatched.is_empty()) {
+                    let problem = "it was forked just as a library was being loaded, and is not seen in that library";
+                    self.engines.add_gap(Gap::new(GapKind::UnobservedProcess, self.name_of(child), problem));
                 }
             }
             Event::Loaded { pid, modules } if self.state.armed.is_none() && pid == self.root() => {
                 // A launched program has not run yet, so the terminal is still tapline's.
-                with_progress("reading the program", || {
-                    self.with(pid, |engines, process| engines.load(process, modules))
-                });
+                with_progress("reading the program", || self.load(pid, modules))?;
                 self.state.armed = self.tracer.process(pid).map(|process| process.info().clone());
             }
-            Event::Loaded { pid, modules } => _ = self.with(pid, |engines, process| engines.load(process, modules)),
-            Event::Unloaded { pid, base } => _ = self.with(pid, |engines, process| engines.unload(process, base)),
+            Event::Loaded { pid, modules } => self.load(pid, modules)?,
+            Event::Unloaded { pid, base } => {
+                self.observed.entry(pid).and_modify(|process| process.unpatched.retain(|module| module.base != base));
+                self.with(pid, |engines, process| engines.unload(process, base));
+            }
             Event::Ending { pid } => {
                 let is_scanned = self.with(pid, Engines::scan);
                 self.observed.entry(pid).and_modify(|process| process.had_last_scan = is_scanned);
@@ -120,7 +131,7 @@ impl Session {
     fn admit(&mut self, pid: Pid) {
         let program = self.tracer.process(pid).map(|process| process.info().program.to_string_lossy().into_owned());
         let name = format!("{} (pid {pid})", file_name(&program.unwrap_or_default()));
-        self.observed.insert(pid, Observed { name, had_last_scan: false });
+        self.observed.insert(pid, Observed { name, had_last_scan: false, unpatched: Vec::new() });
         self.state.generation += 1;
     }
 
@@ -132,6 +143,31 @@ impl Session {
                 Ok(())
             });
         }
+    }
+
+    /// Only the loading thread is stopped. A child that another thread forks meanwhile has none of the new patches, so
+    /// the engines must hear of it before they make them.
+    fn load(&mut self, pid: Pid, modules: Vec<Module>) -> Result<()> {
+        let Some(observed) = self.observed.get_mut(&pid) else { return Ok(()) };
+        let is_nested = !observed.unpatched.is_empty();
+        observed.unpatched.extend(modules.iter().cloned());
+        if is_nested {
+            return Ok(());
+        }
+        self.with(pid, |engines, process| {
+            if !process.is_paused() {
+                engines.prepare(modules);
+            }
+            process.pause()
+        });
+        while self.observed.contains_key(&pid) && self.tracer.has_events(pid) && !self.state.is_finished {
+            self.step(Some(Instant::now()))?;
+        }
+        let modules = self.observed.get_mut(&pid).map(|observed| std::mem::take(&mut observed.unpatched));
+        if let Some(modules) = modules.filter(|modules| !modules.is_empty()) {
+            self.with(pid, |engines, process| engines.load(process, modules));
+        }
+        Ok(())
     }
 
     fn trap(&mut self, trap: Trap) {
@@ -202,7 +238,7 @@ impl Session {
 
     fn record_failure(&mut self, pid: Pid, problem: String, fails_the_run: bool) {
         let gap = Gap::new(GapKind::UnobservedProcess, self.name_of(pid), problem);
-        if fails_the_run {
+        if fails_the_run && !self.state.failures.iter().any(|known| known.to_string() == gap.to_string()) {
             self.state.failures.push(anyhow!("{gap}"));
         }
         self.engines.add_gap(gap);

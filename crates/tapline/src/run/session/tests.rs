@@ -13,6 +13,8 @@ use crate::run::Target;
 
 const ROOT: Pid = Pid(1);
 const CHILD: Pid = Pid(2);
+/// It cannot be released.
+const STUCK: Pid = Pid(3);
 
 struct Script {
     events: VecDeque<Event>,
@@ -38,7 +40,7 @@ impl Tracer for Script {
     }
     fn release(&mut self, pid: Pid, _: &dyn Fn(Address) -> Option<Address>) -> tapline_process::Result<()> {
         self.released.borrow_mut().push(pid);
-        Ok(())
+        if pid == STUCK { Err(Error::NoSuchProcess(pid)) } else { Ok(()) }
     }
     fn waker(&self) -> Waker {
         Arc::new(|| {})
@@ -77,6 +79,27 @@ fn a_failure_costs_only_its_own_process() {
     session.attempt(ROOT, |_| panic!("a bug"));
     assert_eq!(*released.borrow(), [CHILD, ROOT]);
     assert!(session.state.failures[0].to_string().contains("a bug in tapline"));
+}
+
+#[test]
+fn a_child_forked_during_a_load_is_known_before_the_patches_are_made() {
+    let (mut session, _) = about_to_fork();
+    let library = Module { path: "lib".into(), base: Address(0), size: 1, file: None, root: None, is_program: false };
+    session.load(ROOT, vec![library]).unwrap();
+    assert_eq!(session.pids(), [ROOT, CHILD]);
+    let mut report = tapline_report::model::Report::new(Default::default());
+    session.engines.fill(&mut report);
+    assert!(report.gaps[0].problem.contains("forked just as a library"), "{:?}", report.gaps);
+}
+
+#[test]
+fn a_process_that_cannot_be_let_go_is_still_answered() {
+    let (mut session, _) = about_to_fork();
+    session.admit(STUCK);
+    session.detach().unwrap();
+    assert_eq!(session.pids(), [STUCK]);
+    session.abandon();
+    assert_eq!((session.pids().len(), session.state.failures.len()), (0, 1));
 }
 
 #[test]
