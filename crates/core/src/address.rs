@@ -46,6 +46,11 @@ impl Bitness {
     pub fn pointer_size(self) -> u64 {
         u64::from(self.bits() / 8)
     }
+
+    /// The pointer-sized words that `bytes` hold.
+    pub fn words(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        bytes.chunks_exact(self.pointer_size() as usize).map(crate::x86::little_endian)
+    }
 }
 
 // Addresses come from untrusted memory and files, so arithmetic wraps rather than panics.

@@ -6,6 +6,7 @@ mod detour;
 mod gap;
 mod ids;
 pub mod text;
+pub mod x86;
 
 pub use address::{Address, Bitness, Rva};
 pub use detour::Detour;

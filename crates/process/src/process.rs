@@ -25,6 +25,11 @@ pub trait Process {
     /// Fills `buffer`, or fails. Threads may be running.
     fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()>;
 
+    /// The pointer-sized word at `address`.
+    fn read_pointer(&self, address: Address) -> Result<Address> {
+        read_pointer(self.bitness(), |word| self.read(address, word))
+    }
+
     /// Writes data or code, whatever its protection, which is as before afterwards. Threads may be running: they see
     /// a single byte change at once.
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()>;
@@ -63,6 +68,13 @@ pub trait Process {
 
     /// Makes a stopped thread go on elsewhere.
     fn set_pc(&mut self, thread: ThreadId, pc: Address) -> Result<()>;
+}
+
+/// Has `read` fill one word.
+pub(crate) fn read_pointer(bitness: Bitness, read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Address> {
+    let mut word = [0; 8];
+    read(&mut word[..bitness.pointer_size() as usize])?;
+    Ok(Address(u64::from_le_bytes(word)))
 }
 
 #[derive(Clone, Debug)]
