@@ -13,7 +13,7 @@ use crate::tools;
 const WINDOWS_UNIT_TESTS: [&str; 2] = ["--package", "tapline-process"];
 
 pub fn test(filter: &[String]) -> Result<ExitCode> {
-    tools::setup(&[])?;
+    tools::setup()?;
     if !cfg!(windows) {
         // The tests would build it themselves, but with every core idle behind them.
         tools::windows_cargo()?.args(["build", "--locked"]).run()?;
@@ -26,7 +26,7 @@ pub fn test(filter: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn lint(_: &[String]) -> Result<ExitCode> {
+pub fn lint() -> Result<ExitCode> {
     // Clippy reports all that `cargo check` does.
     let clippy = ["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"];
     cargo().args(["fmt", "--all", "--check"]).run()?;
@@ -37,7 +37,7 @@ pub fn lint(_: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn demo(_: &[String]) -> Result<ExitCode> {
+pub fn demo() -> Result<ExitCode> {
     const LEAKS_FOUND: i32 = 23;
     if !cfg!(windows) && Command::new("g++").arg("--version").read().is_err() {
         debian::install(&["g++"])?;

@@ -1,53 +1,73 @@
 //! The project's chores, as `cargo xtask TASK`.
 #![forbid(unsafe_code)]
 
-mod arguments;
 mod bench;
 mod check;
 mod package;
 mod soak;
 mod tools;
 
-use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::{Args, Parser};
 use testkit::{Artifact, Toolchain, workspace};
 
-struct Task {
-    name: &'static str,
-    arguments: &'static str,
-    about: &'static str,
-    run: fn(&[String]) -> Result<ExitCode>,
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build tapline and check the bundled example
+    Demo,
+    /// Set up, build for both systems and run the tests
+    Test(Passed),
+    /// Check the format, and run clippy for both systems
+    Lint,
+    /// Time tapline and its peers
+    Bench(bench::Options),
+    /// Try tapline on real programs and races
+    Soak(soak::Options),
+    /// Make the Linux archive, the .deb and the Windows zip
+    Package,
+    /// Install the tools that the tests need
+    Setup,
+    /// Run cargo for Windows, with Wine as its runner
+    Windows(Passed),
+    /// Run a Windows program
+    Wine(Passed),
 }
 
-#[rustfmt::skip]
-const TASKS: &[Task] = &[
-    Task { name: "demo", arguments: "", about: "build tapline and check the bundled example", run: check::demo },
-    Task { name: "test", arguments: "[FILTER]", about: "set up, build for both systems and run the tests", run: check::test },
-    Task { name: "lint", arguments: "", about: "check the format, and run clippy for both systems", run: check::lint },
-    Task { name: "bench", arguments: "[--rounds N] [--scale X] [NAME...]", about: "time tapline and its peers", run: bench::run },
-    Task { name: "soak", arguments: "[--short] [--runs N] [NAME...]", about: "try tapline on real programs and races", run: soak::run },
-    Task { name: "package", arguments: "", about: "make the Linux archive, the .deb and the Windows zip", run: package::run },
-    Task { name: "setup", arguments: "", about: "install the tools that the tests need", run: tools::setup },
-    Task { name: "windows", arguments: "ARG...", about: "run cargo for Windows, with Wine as its runner", run: tools::windows },
-    Task { name: "wine", arguments: "PROGRAM [ARG...]", about: "run a Windows program", run: tools::wine },
-];
+#[derive(Args)]
+struct Passed {
+    /// Passed on as they are
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
+}
 
 fn main() -> ExitCode {
-    let words: Vec<String> = env::args().skip(1).collect();
-    let Some(task) = TASKS.iter().find(|task| words.first().is_some_and(|name| name == task.name)) else {
-        eprintln!("Usage: cargo xtask TASK\n");
-        for task in TASKS {
-            eprintln!("  {:42}{}", format!("{} {}", task.name, task.arguments), task.about);
-        }
-        return ExitCode::FAILURE;
+    let outcome = match Task::parse() {
+        Task::Demo => check::demo(),
+        Task::Test(passed) => check::test(&passed.arguments),
+        Task::Lint => check::lint(),
+        Task::Bench(options) => bench::run(&options),
+        Task::Soak(options) => soak::run(&options),
+        Task::Package => package::run(),
+        Task::Setup => tools::setup(),
+        Task::Windows(passed) => tools::windows(&passed.arguments),
+        Task::Wine(passed) => tools::wine(&passed.arguments),
     };
-    (task.run)(&words[1..]).unwrap_or_else(|error| {
-        eprintln!("xtask {}: {error:#}", task.name);
+    outcome.unwrap_or_else(|error| {
+        eprintln!("xtask: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// The items whose names hold one of `words`; all of them if there is none.
+fn choose<'a, T>(words: &[String], items: &'a [T], name: impl Fn(&T) -> &str) -> Result<Vec<&'a T>> {
+    if let Some(word) = words.iter().find(|word| !items.iter().any(|item| name(item).contains(*word))) {
+        bail!("nothing is named {word}; choose from {}", items.iter().map(&name).collect::<Vec<_>>().join(", "));
+    }
+    Ok(items.iter().filter(|item| words.is_empty() || words.iter().any(|word| name(item).contains(word))).collect())
 }
 
 /// A file in this crate's `programs` folder.

@@ -21,7 +21,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("fish", "fish/vendor_completions.d/tapline.fish"),
 ];
 
-pub fn run(_: &[String]) -> Result<ExitCode> {
+pub fn run() -> Result<ExitCode> {
     ensure!(cfg!(unix), "the packages are made on Debian");
     debian::install(&["g++", "dpkg-dev", "zip", "unzip"])?;
     let build = ["build", "--locked", "--release"];

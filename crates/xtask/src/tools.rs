@@ -8,7 +8,7 @@ use testkit::setup::debian;
 use testkit::setup::wine::Wine;
 use testkit::workspace::{self, CommandExt};
 
-pub fn setup(_: &[String]) -> Result<ExitCode> {
+pub fn setup() -> Result<ExitCode> {
     if cfg!(windows) {
         Command::new("rustup").args(["target", "add", cross::AGENT32_TARGET]).run()?;
     } else {

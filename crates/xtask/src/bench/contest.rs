@@ -87,7 +87,8 @@ impl<'a> Contest<'a> {
     }
 
     /// Prints the median of each figure.
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.entrants.retain(|(name, _)| self.bench.has_peers || ["alone", "tapline"].contains(name));
         let rounds = (0..self.bench.rounds).map(|_| self.round()).collect::<Result<Vec<_>>>()?;
         print!("  {:16}", "");
         self.figures.iter().for_each(|(heading, _)| print!("{heading:>14}"));
@@ -96,16 +97,7 @@ impl<'a> Contest<'a> {
             for (_, figure) in &self.figures {
                 let values: Option<Vec<f64>> = rounds.iter().map(|round| figure(&round[index], &round[0])).collect();
                 match values.map(|values| median(values.into_iter())) {
-                    Some(value) => print!(
-                        "{value:14.*}",
-                        if value < 1.0 {
-                            3
-                        } else if value < 100.0 {
-                            2
-                        } else {
-                            0
-                        }
-                    ),
+                    Some(value) => print!("{value:14.*}", decimals(value)),
                     None => print!("{:>14}", "-"),
                 }
             }
@@ -124,6 +116,14 @@ impl<'a> Contest<'a> {
             samples.push(sample);
         }
         Ok(samples)
+    }
+}
+
+fn decimals(value: f64) -> usize {
+    match value {
+        ..1.0 => 3,
+        1.0..100.0 => 2,
+        _ => 0,
     }
 }
 

@@ -4,19 +4,34 @@ mod attach;
 mod contest;
 mod workloads;
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use workloads::WORKLOADS;
 
-use crate::arguments::Arguments;
-use crate::tools;
+use crate::{choose, tools};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How often each command runs
+    #[arg(long, default_value = "5")]
+    rounds: NonZeroUsize,
+    /// Multiplies the size of every workload
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Time only the program and tapline
+    #[arg(long)]
+    no_peers: bool,
+    /// Only the workloads whose names hold these words
+    names: Vec<String>,
+}
 
 pub struct Bench {
     tapline: String,
     rounds: usize,
-    /// Multiplies the size of every workload.
     scale: f64,
+    has_peers: bool,
 }
 
 impl Bench {
@@ -25,13 +40,15 @@ impl Bench {
     }
 }
 
-pub fn run(words: &[String]) -> Result<ExitCode> {
-    let mut arguments = Arguments::new(words);
-    let (rounds, scale) = (arguments.value("--rounds", 5)?, arguments.value("--scale", 1.0)?);
-    let chosen = arguments.choose(WORKLOADS, |workload| workload.0)?;
-    ensure!(rounds > 0, "--rounds must be at least 1");
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let chosen = choose(&options.names, WORKLOADS, |workload| workload.0)?;
     testkit::setup::debian::install(&["g++", "time"])?;
-    let bench = Bench { tapline: tools::tapline_to_try(true)?, rounds, scale };
+    let bench = Bench {
+        tapline: tools::tapline_to_try(true)?,
+        rounds: options.rounds.get(),
+        scale: options.scale,
+        has_peers: !options.no_peers,
+    };
     for (name, about, workload) in chosen {
         println!("\n{name}: {about}");
         workload(&bench)?;

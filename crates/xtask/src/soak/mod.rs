@@ -9,12 +9,22 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::arguments::Arguments;
-use crate::tools;
+use crate::{choose, tools};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Use a debug build, leave out valgrind and coverage of the C library, and run each race three times
+    #[arg(long)]
+    short: bool,
+    /// How often each race runs [default: 1000]
+    #[arg(long)]
+    runs: Option<u32>,
+    /// Only the programs and races whose names hold these words
+    names: Vec<String>,
+}
 
 pub struct Soak {
     tapline: String,
-    /// A debug build, with no valgrind and no coverage of the C library.
     is_short: bool,
     /// Of each race.
     runs: u32,
@@ -25,13 +35,12 @@ enum Trial {
     Race(&'static races::Race),
 }
 
-pub fn run(words: &[String]) -> Result<ExitCode> {
-    let mut arguments = Arguments::new(words);
-    let is_short = arguments.flag("--short");
-    let runs = arguments.value("--runs", if is_short { 3 } else { 1000 })?;
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let is_short = options.short;
+    let runs = options.runs.unwrap_or(if is_short { 3 } else { 1000 });
     let programs = programs::PROGRAMS.iter().map(|program| (program.name, Trial::Program(program)));
     let trials: Vec<_> = programs.chain(races::RACES.iter().map(|race| (race.name, Trial::Race(race)))).collect();
-    let chosen = arguments.choose(&trials, |trial| trial.0)?;
+    let chosen = choose(&options.names, &trials, |trial| trial.0)?;
     testkit::setup::debian::install(programs::PACKAGES)?;
     let soak = Soak { tapline: tools::tapline_to_try(!is_short)?, is_short, runs };
 
