@@ -1,11 +1,11 @@
 //! What a stopped thread is in the middle of: hooked calls, or instructions that are about to move.
 
 use tapline_agent::layout::{Hook, PAGE, call};
-use tapline_core::{Address, Bitness};
+use tapline_core::Address;
 use tapline_process::{Process, Result, ThreadState};
 
 use crate::allocators::Signature;
-use crate::hook::{Hooks, trampoline};
+use crate::hook::{Abi, Hooks, trampoline};
 
 /// How much stack an allocator, and a signal handler on top of it, may be using.
 const SEARCHED: u64 = 32 << 10;
@@ -45,19 +45,16 @@ pub fn open_calls<'a>(process: &dyn Process, thread: &ThreadState, hooks: &'a Ho
 }
 
 /// Has each thread that would go on at the first address of a pair go on at the second.
-pub fn move_threads(process: &mut dyn Process, moves: &[(Address, Address)]) -> Result<()> {
-    // A signal handler returns to the pc in its `ucontext_t`, where the flags and the code segment follow it.
-    const USER_CODE_SEGMENT: u16 = 0x33;
+pub fn move_threads(process: &mut dyn Process, abi: Abi, moves: &[(Address, Address)]) -> Result<()> {
     let moved = |pc: u64| moves.iter().find(|(from, _)| from.0 == pc).map(|(_, to)| *to);
     for thread in if moves.is_empty() { Vec::new() } else { process.threads()? } {
         if let Some(to) = moved(thread.registers.pc.0) {
             process.set_pc(thread.id, to)?;
         }
-        for (index, words) in (0..).zip(top_of_stack(process, &thread).windows(3)) {
-            if let Some(to) = (words[2] as u16 == USER_CODE_SEGMENT).then(|| moved(words[0])).flatten()
-                && process.bitness() == Bitness::Bits64
-            {
-                process.write(thread.registers.sp().align_down(8) + 8u64 * index, &to.0.to_le_bytes())?;
+        let words = top_of_stack(process, &thread);
+        for index in abi.interrupted_pcs(&words) {
+            if let Some(to) = moved(words[index]) {
+                process.write(thread.registers.sp().align_down(8) + 8 * index as u64, &to.0.to_le_bytes())?;
             }
         }
     }

@@ -10,7 +10,7 @@ use tapline_process::{Module, Origin, Process, Result};
 use tapline_report::model::{Family, Leaks};
 
 use crate::allocators::Survey;
-use crate::findings::{Depth, Findings};
+use crate::findings::{Effort, Findings};
 use crate::module::{LoadedModule, stable_hash};
 use crate::sites::SiteBuilder;
 use crate::symbols::Symbolizer;
@@ -112,18 +112,18 @@ impl Engine {
 
     /// Pauses the process and sorts its outstanding blocks. The findings replace its earlier ones.
     pub fn scan(&mut self, process: &mut dyn Process) -> Result<()> {
-        self.examine(process, Depth::Judge)
+        self.examine(process, Effort::Judge)
     }
 
     /// As `scan`, but only counts blocks, all as reachable, and does not pause the process.
     pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
-        self.examine(process, Depth::Count)
+        self.examine(process, Effort::Count)
     }
 
-    fn examine(&mut self, process: &mut dyn Process, depth: Depth) -> Result<()> {
+    fn examine(&mut self, process: &mut dyn Process, effort: Effort) -> Result<()> {
         let pid = process.info().pid;
         if let Some(target) = self.targets.get(&pid) {
-            self.latest.insert(pid, Findings::take(process, target, &self.settings, depth)?);
+            self.latest.insert(pid, Findings::take(process, target, &self.settings, effort)?);
         }
         Ok(())
     }

@@ -11,7 +11,6 @@ use tapline_report::model::{Family, HookedModule, Kind, LeakModule, LeakProcess}
 
 use crate::Settings;
 use crate::agent::{Block, StackId};
-use crate::hook::Abi;
 use crate::module::LoadedModule;
 use crate::scan::{Inventory, Scan};
 use crate::target::{Sight, Target, Tracking};
@@ -41,7 +40,7 @@ impl Tally {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum Effort {
     Judge,
     /// All blocks count as reachable, and the process runs on.
     Count,
@@ -56,7 +55,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn take(process: &mut dyn Process, target: &Target, settings: &Settings, depth: Depth) -> Result<Findings> {
+    pub fn take(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Findings> {
         let info = process.info();
         let mut findings = Findings {
             process: LeakProcess {
@@ -75,7 +74,7 @@ impl Findings {
         };
         match &target.tracking {
             Some(tracking) if !findings.process.hooks.is_empty() => {
-                findings.fill(process, tracking, target.sight, settings, depth)?;
+                findings.fill(process, tracking, target.sight, settings, effort)?;
             }
             _ => findings.gaps.push(no_allocator(&findings.process.program, target)),
         }
@@ -88,9 +87,9 @@ impl Findings {
         tracking: &Tracking,
         sight: Sight,
         settings: &Settings,
-        depth: Depth,
+        effort: Effort,
     ) -> Result<()> {
-        if depth == Depth::Judge {
+        if effort == Effort::Judge {
             process.pause()?;
         }
         let judges_mappings = settings.families.contains(&Family::Virtual);
@@ -99,10 +98,9 @@ impl Findings {
 
         let inventory = Inventory::take(process, tracking)?;
         let dropped = tracking.agent.totals(process)?.dropped;
-        if depth == Depth::Judge {
-            // Windows' heap is hooked below whatever is chosen, but nothing lies below malloc here.
-            let omits_malloc = tracking.abi == Abi::SystemV && !settings.families.contains(&Family::Crt);
-            let sight = if dropped != 0 || omits_malloc { Sight::Some } else { sight };
+        if effort == Effort::Judge {
+            let omits_malloc = !tracking.abi.has_heap_below_malloc() && !settings.families.contains(&Family::Crt);
+            let sight = if dropped != 0 || omits_malloc || inventory.is_damaged { Sight::Partial } else { sight };
             Scan { tracking, inventory: &inventory, sight, judges_mappings }.run(process, &mut self.tally)?;
         } else {
             let all = inventory.blocks.iter().chain(inventory.mappings.iter().map(|(block, _)| block));
@@ -117,9 +115,10 @@ impl Findings {
                     .with_remedy("raise its memory limit, or lower --stack-depth"),
             );
         }
-        if inventory.damaged != 0 {
-            let problem = format!("it overwrote tapline's records of {} blocks, which are left out", inventory.damaged);
-            self.gaps.push(Gap::new(GapKind::UnobservedProcess, &subject, problem));
+        if inventory.is_damaged {
+            let problem = "it overwrote tapline's records, so blocks are missing and the numbers may be wrong";
+            let gap = Gap::new(GapKind::UnobservedProcess, &subject, problem);
+            self.gaps.push(gap.with_remedy("look for a stray write with a memory checker"));
         }
 
         self.traces = inventory.traces;

@@ -21,7 +21,7 @@ const EXTRA_WALK: u32 = 2;
 /// Which of a process's allocations have been seen, from the fewest to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sight {
-    Some,
+    Partial,
     SinceAttach,
     All,
 }
@@ -74,7 +74,7 @@ impl Target {
         }
         match self.try_load(process, modules, settings, gaps) {
             Err(error) if !matches!(error, Error::Gone(_)) => {
-                self.sight = Sight::Some;
+                self.sight = Sight::Partial;
                 self.has_failed = self.tracking.is_none();
                 gaps.push(Gap::new(
                     GapKind::RefusedHook,
@@ -134,9 +134,9 @@ impl Target {
             gaps.extend(choice::com_gap(module));
         }
         if !refused.is_empty() {
-            self.sight = Sight::Some;
+            self.sight = Sight::Partial;
         }
-        if self.sight == Sight::Some {
+        if self.sight == Sight::Partial {
             choice::drop_thin(&mut prepared, &tracking.hooks);
         }
         gaps.extend(refused);
@@ -156,7 +156,7 @@ impl Tracking {
         let earlier = if is_attaching { Agent::find(process, image)? } else { None };
         let tracking = match earlier {
             Some(agent) => {
-                let (hooks, modules) = (Hooks::adopt(process, &agent)?, ModuleTable::adopt(process, &agent)?);
+                let (hooks, modules) = (Hooks::adopt(process, abi, &agent)?, ModuleTable::adopt(process, &agent)?);
                 agent.clear(process)?;
                 Tracking { abi, agent, modules, hooks }
             }
@@ -164,7 +164,7 @@ impl Tracking {
                 abi,
                 agent: Agent::map(process, image)?,
                 modules: ModuleTable::default(),
-                hooks: Hooks::default(),
+                hooks: Hooks::new(abi),
             },
         };
         tracking.agent.set_depth(process, MIN_WALK.max(settings.stack_depth + EXTRA_WALK))?;

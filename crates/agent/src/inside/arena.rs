@@ -3,11 +3,10 @@
 use core::sync::atomic::AtomicU64;
 
 use super::{Word, system};
-use crate::layout::{Arena, Chunk, PAGE, State};
+use crate::layout::{Arena, Chunk, LARGEST_CHUNK, PAGE, State};
 
 const HEADER: usize = PAGE as usize;
 const FIRST_CHUNK: usize = 1 << 20;
-const LARGEST_CHUNK: usize = 16 << 20;
 
 /// The result is aligned as all the sizes asked of this arena are. `size` is at most [`FIRST_CHUNK`].
 #[cold]

@@ -30,6 +30,11 @@ impl LeafKey {
         LeafKey((address / LEAF_SPAN) << 8 | 0x80 | (layer as u64) << 5 | u64::from(table))
     }
 
+    /// Whether [`LeafKey::new`] can have made it.
+    pub fn is_valid(self) -> bool {
+        self.table() <= LARGE_TABLE && self == LeafKey::new(self.start(), self.layer(), self.table())
+    }
+
     pub fn start(self) -> u64 {
         (self.0 >> 8).wrapping_mul(LEAF_SPAN)
     }

@@ -30,6 +30,8 @@ pub const COUNTERS: usize = 256;
 pub const BLOCKS_SEEN: usize = 0;
 pub const MAPPINGS_SEEN: usize = 1;
 pub const EXIT_NOTES: usize = 8;
+/// Without its header.
+pub const LARGEST_CHUNK: usize = 16 << 20;
 
 /// All zeros is a valid state. Only the pages in use take memory.
 #[repr(C, align(4096))]
@@ -88,7 +90,7 @@ pub struct Totals<W = u64> {
 
 /// Written by tapline alone.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Config<W = u64> {
     /// The agent's own code.
     pub code_start: W,

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use tapline_agent::layout::{
-    DIRECTORY_SIZE, LARGE, LARGE_TABLE, Layer, Leaf, LeafKey, MAPPING_BUSY, MAX_MAPPINGS, Mapping, SMALL_GRANULE, Slot,
+    DIRECTORY_SIZE, LARGE, LARGE_TABLE, Layer, Leaf, LeafKey, MAPPING_BUSY, MAX_MAPPINGS, Mapping, PAGE, SMALL_GRANULE,
+    Slot,
 };
 use tapline_core::Address;
 use tapline_process::{Process, Result};
 
-use super::{Agent, StackId, field, read_array, read_sparse};
+use super::{Agent, Chunks, StackId, field, read_array, read_sparse};
 
 /// A larger freed block has probably been unmapped, and its addresses put to other uses.
 const MAX_FREED: u64 = 128 << 10;
@@ -39,15 +40,24 @@ pub struct Blocks {
     pub freed: Vec<Block>,
     /// With the pieces of one mapping sharing a number.
     pub mappings: Vec<(Block, u64)>,
+    /// Whether the program has overwritten entries of the directory, whose blocks are then missing.
+    pub is_damaged: bool,
 }
 
 impl Blocks {
     pub fn read(process: &dyn Process, agent: &Agent) -> Result<Blocks> {
         let mut leaves: Vec<Leaf> = read_sparse(process, field!(agent, directory), DIRECTORY_SIZE)?;
         leaves.retain(|leaf| leaf.key != 0 && leaf.slots != 0);
+        let listed = leaves.len();
+        // Read second, since a running process may be adding to both.
+        let chunks = Chunks::read(process, field!(agent, leaf_arena))?;
+        leaves.retain(|leaf| is_sound(leaf, &chunks));
+        // Leaves that shared slots would have tapline hold more than the process does.
+        leaves.sort_unstable_by_key(|leaf| leaf.slots);
+        leaves.dedup_by(|next, last| next.slots - last.slots < LeafKey(last.key).bytes());
         leaves.sort_unstable_by_key(|leaf| leaf.key);
 
-        let mut blocks = Blocks::default();
+        let mut blocks = Blocks { is_damaged: leaves.len() < listed, ..Blocks::default() };
         for span in leaves.chunk_by(|a, b| LeafKey(a.key).start() == LeafKey(b.key).start()) {
             let first = blocks.live.len();
             for leaf in span {
@@ -96,4 +106,9 @@ impl Blocks {
             self.freed.push(block);
         }
     }
+}
+
+fn is_sound(leaf: &Leaf, chunks: &Chunks) -> bool {
+    let key = LeafKey(leaf.key);
+    key.is_valid() && leaf.slots.is_multiple_of(PAGE) && chunks.hold(Address(leaf.slots), key.bytes())
 }

@@ -1,6 +1,8 @@
 //! tapline's side of the agent: mapping it into a process, feeding it, and reading what it recorded.
 
 mod blocks;
+mod chunks;
+mod function_table;
 mod image;
 mod modules;
 mod stacks;
@@ -10,12 +12,13 @@ use std::ops::Range;
 
 pub use blocks::{Block, Blocks};
 use bytemuck::Pod;
+use chunks::Chunks;
 pub use image::Image;
 pub use modules::ModuleTable;
 pub use stacks::{RecordedStack, StackId, StackReader};
 use tapline_agent::layout::{
-    BLOCKS_SEEN, COUNTERS, Chunk, Config, EXIT_NOTES, Entries, ExitNote, Hook, MAPPINGS_SEEN, MAX_HOOKS, PAGE, Run,
-    State, Totals,
+    BLOCKS_SEEN, COUNTERS, Config, EXIT_NOTES, Entries, ExitNote, Hook, MAPPINGS_SEEN, MAX_HOOKS, PAGE, Run, State,
+    Totals,
 };
 use tapline_core::Address;
 use tapline_process::{Access, Process, RegionKind, Result};
@@ -28,9 +31,6 @@ macro_rules! field {
 }
 use field;
 
-/// Bounds the walk along a list that the target may have scribbled on.
-const MAX_CHUNKS: usize = 1 << 16;
-
 /// The agent in one process: a page for the system's unwinder, then the code, then the state.
 ///
 /// It stays for the life of the process, since a thread may be inside it at any time. The next attach finds it by its
@@ -40,16 +40,18 @@ pub struct Agent {
     code: Range<Address>,
     table: Address,
     pub entries: Entries,
+    /// As tapline wrote it. The copy in the process is the program's to overwrite.
+    generation: u64,
 }
 
 impl Agent {
     fn at(code: Address, image: &Image) -> Agent {
-        Agent { code: code..code + image.size(), table: code + image.table, entries: image.entries() }
+        Agent { code: code..code + image.size(), table: code + image.table, entries: image.entries(), generation: 0 }
     }
 
     pub fn find(process: &dyn Process, image: &Image) -> Result<Option<Agent>> {
         let regions = process.regions()?.into_iter();
-        let mut fitting = regions.filter(|region| {
+        let fitting = regions.filter(|region| {
             region.executable
                 && region.kind == RegionKind::Anonymous
                 && region.range.end - region.range.start == image.size()
@@ -57,33 +59,42 @@ impl Agent {
         let holds_image = |start| {
             read_array::<u8>(process, start, image.size() as usize).is_ok_and(|code| code == image.placed_at(start))
         };
-        Ok(fitting.find(|region| holds_image(region.range.start)).map(|region| Agent::at(region.range.start, image)))
+        Ok(fitting.map(|region| region.range.start).filter(|start| holds_image(*start)).find_map(|start| {
+            let agent = Agent::at(start, image);
+            let agent = Agent { generation: agent.config(process).ok()?.generation, ..agent };
+            agent.is_intact(process).then_some(agent)
+        }))
     }
 
     pub fn map(process: &mut dyn Process, image: &Image) -> Result<Agent> {
         let start = process.allocate(PAGE + image.size() + size_of::<State>() as u64, Access::ReadWrite, None)?;
         let agent = Agent::at(start + PAGE, image);
         process.write(agent.code.start, &image.placed_at(agent.code.start))?;
-        let config = Config {
-            code_start: agent.code.start.0,
-            code_end: agent.code.end.0,
-            pool_return: agent.entry(agent.entries.pool_return).0,
-            ..Config::default()
-        };
-        process.write(field!(agent, config), bytemuck::bytes_of(&config))?;
+        process.write(field!(agent, config), bytemuck::bytes_of(&agent.completing(Config::default())))?;
         process.protect(agent.code.clone(), Access::ReadExecute)?;
-        agent.describe_frames(process, start)?;
+        let wrappers = agent.entry(agent.entries.wrap)..agent.entry(agent.entries.wraps_end);
+        function_table::register(process, start, wrappers)?;
         Ok(agent)
     }
 
-    /// Lets exceptions pass the wrappers on 64-bit Windows: one `RUNTIME_FUNCTION`, and its `UNWIND_INFO`.
-    fn describe_frames(&self, process: &mut dyn Process, page: Address) -> Result<()> {
-        // Version 1, no prologue, two codes, frame register rbp; then "rbp is the frame" and "rbp was pushed".
-        const UNWIND_INFO: [u8; 8] = [1, 0, 2, 5, 0, 0x03, 0, 0x50];
-        let offset = |entry| (self.entry(entry) - page) as u32;
-        let function = [offset(self.entries.wrap), offset(self.entries.wraps_end), 12];
-        process.write(page, &[bytemuck::bytes_of(&function), &UNWIND_INFO].concat())?;
-        process.add_function_table(page, page..page + 12u64)
+    /// `config`, with the fields that tapline knows without asking the process.
+    fn completing(&self, config: Config) -> Config {
+        Config {
+            code_start: self.code.start.0,
+            code_end: self.code.end.0,
+            pool_return: self.entry(self.entries.pool_return).0,
+            generation: self.generation,
+            ..config
+        }
+    }
+
+    /// False if the program is seen to have overwritten the state.
+    pub fn is_intact(&self, process: &dyn Process) -> bool {
+        self.config(process).is_ok_and(|config| config == self.completing(config))
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation
     }
 
     pub fn state(&self) -> Address {
@@ -124,9 +135,9 @@ impl Agent {
     }
 
     /// Blocks that exist now count as inherited from here on.
-    pub fn start_generation(&self, process: &mut dyn Process) -> Result<()> {
-        let next = self.config(process)?.generation.wrapping_add(1);
-        write_word(process, field!(self, config.generation), next)?;
+    pub fn start_generation(&mut self, process: &mut dyn Process) -> Result<()> {
+        self.generation = self.generation.wrapping_add(1);
+        write_word(process, field!(self, config.generation), self.generation)?;
         process.write(field!(self, run.allocations), &[0; COUNTERS * 64])
     }
 
@@ -148,33 +159,18 @@ impl Agent {
     /// Forgets every block and gives the memory for that back. Stacks stay, for the next attach.
     pub fn clear(&self, process: &mut dyn Process) -> Result<()> {
         const _: () = assert!(offset_of!(State, run) == 0);
-        let leaves = chunks(process, field!(self, leaf_arena))?.into_iter().map(|chunk| chunk.start + PAGE..chunk.end);
+        let leaves = Chunks::read(process, field!(self, leaf_arena))?;
         let run = self.state()..self.state() + size_of::<Run>() as u64;
-        process.discard(&leaves.chain([run]).collect::<Vec<_>>())
+        process.discard(&leaves.contents().chain([run]).collect::<Vec<_>>())
     }
 
     /// All the memory that the agent keeps addresses in.
     pub fn memory(&self, process: &dyn Process) -> Result<Vec<Range<Address>>> {
-        let mut ranges = chunks(process, field!(self, leaf_arena))?;
-        ranges.extend(chunks(process, field!(self, stack_arena))?);
-        ranges.push(self.code.start - PAGE..self.state() + size_of::<State>() as u64);
-        Ok(ranges)
+        let leaves = Chunks::read(process, field!(self, leaf_arena))?;
+        let stacks = Chunks::read(process, field!(self, stack_arena))?;
+        let own = self.code.start - PAGE..self.state() + size_of::<State>() as u64;
+        Ok(leaves.whole().chain(stacks.whole()).chain([own]).collect())
     }
-}
-
-fn chunks(process: &dyn Process, arena: Address) -> Result<Vec<Range<Address>>> {
-    let (mut next, mut ranges) = (Address(read(process, arena)?), Vec::new());
-    while next != Address(0) && ranges.len() < MAX_CHUNKS {
-        let chunk: Chunk = read(process, next)?;
-        // A header that the program has overwritten must not make tapline discard the program's own pages.
-        let is_sound = chunk.size > PAGE && (chunk.size - PAGE).is_power_of_two() && chunk.size < 32 << 20;
-        if !is_sound || next.align_down(PAGE) != next {
-            break;
-        }
-        ranges.push(next..next + chunk.size);
-        next = Address(chunk.next);
-    }
-    Ok(ranges)
 }
 
 pub fn read<T: Pod>(process: &dyn Process, address: Address) -> Result<T> {

@@ -13,7 +13,13 @@ pub enum Abi {
     Win32,
 }
 
+// Registers, by their encodings.
 const CX: u8 = 1;
+const DX: u8 = 2;
+const BX: u8 = 3;
+const BP: u8 = 5;
+const SI: u8 = 6;
+const DI: u8 = 7;
 
 impl Abi {
     pub fn new(format: Format, bitness: Bitness) -> Abi {
@@ -24,12 +30,11 @@ impl Abi {
         }
     }
 
-    /// By their encodings.
-    pub fn preserved_registers(self) -> &'static [usize] {
+    pub fn preserved_registers(self) -> &'static [u8] {
         match self {
-            Abi::SystemV => &[3, 5, 12, 13, 14, 15],
-            Abi::Win64 => &[3, 5, 6, 7, 12, 13, 14, 15],
-            Abi::Win32 => &[3, 5, 6, 7],
+            Abi::SystemV => &[BX, BP, 12, 13, 14, 15],
+            Abi::Win64 => &[BX, BP, SI, DI, 12, 13, 14, 15],
+            Abi::Win32 => &[BX, BP, SI, DI],
         }
     }
 
@@ -38,10 +43,23 @@ impl Abi {
         if self == Abi::SystemV { 128 } else { 0 }
     }
 
+    /// Whether `malloc` gets its blocks from a system heap, which is hooked whatever families are chosen.
+    pub fn has_heap_below_malloc(self) -> bool {
+        self != Abi::SystemV
+    }
+
+    /// Which of a stack's `words` may be where a signal handler will return to. In a `ucontext_t`, the flags and the
+    /// code segment follow that.
+    pub fn interrupted_pcs(self, words: &[u64]) -> impl Iterator<Item = usize> {
+        const USER_CODE_SEGMENT: u16 = 0x33;
+        let searched = if self == Abi::SystemV { words.len().saturating_sub(2) } else { 0 };
+        (0..searched).filter(|index| words[index + 2] as u16 == USER_CODE_SEGMENT)
+    }
+
     fn argument_registers(self, signature: &Signature) -> &'static [u8] {
         match self {
-            Abi::SystemV => &[7, 6, 2, CX, 8, 9],
-            Abi::Win64 => &[CX, 2, 8, 9],
+            Abi::SystemV => &[DI, SI, DX, CX, 8, 9],
+            Abi::Win64 => &[CX, DX, 8, 9],
             Abi::Win32 if signature.position(Argument::This) == Some(0) => &[CX],
             Abi::Win32 => &[],
         }

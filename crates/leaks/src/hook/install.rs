@@ -8,6 +8,7 @@ use tapline_binary::Format;
 use tapline_core::{Address, Bitness, Detour};
 use tapline_process::{Access, Process, Result};
 
+use super::Abi;
 use super::plan::Plan;
 use super::stub::{Entrance, Request, STUB_SIZE};
 use crate::agent::Agent;
@@ -34,8 +35,11 @@ pub struct Installed {
 
 /// Every hook that the process has ever had, by the agent's index. Threads may be inside a stub at any time, so stubs
 /// are never freed, but a function that is hooked again gets its old one.
-#[derive(Clone, Default)]
-pub struct Hooks(Vec<Installed>);
+#[derive(Clone)]
+pub struct Hooks {
+    abi: Abi,
+    all: Vec<Installed>,
+}
 
 /// A hook that is ready, but for its patch.
 pub struct Prepared {
@@ -44,41 +48,45 @@ pub struct Prepared {
 }
 
 impl Hooks {
+    pub fn new(abi: Abi) -> Hooks {
+        Hooks { abi, all: Vec::new() }
+    }
+
     /// Takes over from an earlier tapline, which left its patches in place if it was killed.
-    pub fn adopt(process: &mut dyn Process, agent: &Agent) -> Result<Hooks> {
+    pub fn adopt(process: &mut dyn Process, abi: Abi, agent: &Agent) -> Result<Hooks> {
         let adopt = |hook: Hook| Installed { is_active: is_applied(process, &hook.patch), hook, purpose: None };
-        let mut hooks = Hooks(agent.read_hooks(process)?.into_iter().map(adopt).collect());
+        let mut hooks = Hooks { abi, all: agent.read_hooks(process)?.into_iter().map(adopt).collect() };
         hooks.remove(process, |_| true)?;
         Ok(hooks)
     }
 
     pub fn truncate(&mut self, count: usize) {
-        self.0.truncate(count);
+        self.all.truncate(count);
     }
 
     pub fn get(&self, index: usize) -> Option<&Installed> {
-        self.0.get(index)
+        self.all.get(index)
     }
 
     /// The hook whose description is at `address` in the target.
     pub fn at(&self, address: Address) -> Option<&Installed> {
-        let distance = address - (Address(self.0.first()?.hook.state) + offset_of!(State, hooks) as u64);
-        self.0
+        let distance = address - (Address(self.all.first()?.hook.state) + offset_of!(State, hooks) as u64);
+        self.all
             .get((distance / size_of::<Hook>() as u64) as usize)
             .filter(|_| distance.is_multiple_of(size_of::<Hook>() as u64))
     }
 
     pub fn is_in_stub(&self, address: Address) -> bool {
-        self.0.iter().any(|installed| address - Address(installed.hook.stub) < STUB_SIZE)
+        self.all.iter().any(|installed| address - Address(installed.hook.stub) < STUB_SIZE)
     }
 
     /// Whether an exception can leave any of the hooked functions.
     pub fn may_throw(&self) -> bool {
-        self.0.iter().filter_map(|installed| installed.purpose.as_ref()).any(|purpose| purpose.signature.throws)
+        self.all.iter().filter_map(|installed| installed.purpose.as_ref()).any(|purpose| purpose.signature.throws)
     }
 
     pub fn all(&self) -> &[Installed] {
-        &self.0
+        &self.all
     }
 
     /// Writes stubs for `wanted`. Each comes back prepared, or with the reason why not.
@@ -89,7 +97,7 @@ impl Hooks {
         module: &Arc<LoadedModule>,
         wanted: &[(&Candidate, Plan, Behaviour)],
     ) -> Result<Vec<std::result::Result<Prepared, String>>> {
-        let (first_new, mut fresh) = (self.0.len(), Stubs::default());
+        let (first_new, mut fresh) = (self.all.len(), Stubs::default());
         let mut outcomes = Vec::new();
         for &(candidate, plan, behaviour) in wanted {
             let function = module.base + candidate.entry;
@@ -104,12 +112,12 @@ impl Hooks {
                 (old.hook.function, old.hook.module, old.hook.behaviour) == (function.0, module.identity, behaviour)
                     && old.hook.patch.original.starts_with(&before)
             };
-            let index = self.0.iter().position(is_same).unwrap_or(self.0.len());
+            let index = self.all.iter().position(is_same).unwrap_or(self.all.len());
             if index >= MAX_HOOKS {
                 outcomes.push(Err(format!("the process has had {MAX_HOOKS} hooks already")));
                 continue;
             }
-            let stub = match self.0.get(index) {
+            let stub = match self.all.get(index) {
                 Some(old) => Address(old.hook.stub),
                 None => fresh.next(process, module, wanted.len())?,
             };
@@ -117,22 +125,22 @@ impl Hooks {
             let (bitness, hook) = (module.binary.bitness(), agent.hook_address(index));
             let request = Request { bitness, function, code: &code, plan, stub, hook, entry, entrance };
             outcomes.push(request.stub().map(|built| {
-                if index == self.0.len() {
+                if index == self.all.len() {
                     fresh.code.extend(built.code);
                     let (state, patch) = (agent.state().0, request.patch(&before));
                     let (function, module, stub) = (function.0, module.identity, stub.0);
                     let hook = Hook { behaviour, state, index: index as u64, function, module, stub, patch };
-                    self.0.push(Installed { hook, purpose: None, is_active: false });
+                    self.all.push(Installed { hook, purpose: None, is_active: false });
                 }
                 let (signature, symbol) = (candidate.signature.clone(), candidate.symbol.clone());
                 let purpose = Purpose { signature, symbol, name: candidate.name().to_owned(), module: module.clone() };
-                self.0[index].purpose = Some(purpose);
+                self.all[index].purpose = Some(purpose);
                 Prepared { index, detour: built.detour }
             }));
         }
         if let Some(start) = fresh.start {
             process.write(start, &fresh.code)?;
-            let new: Vec<Hook> = self.0[first_new..].iter().map(|installed| installed.hook).collect();
+            let new: Vec<Hook> = self.all[first_new..].iter().map(|installed| installed.hook).collect();
             agent.add_hooks(process, first_new, &new)?;
         }
         Ok(outcomes)
@@ -143,15 +151,15 @@ impl Hooks {
         if may_be_running {
             // A thread at the very entry can take the jump.
             let moves: Vec<_> = prepared.iter().flat_map(|hook| &hook.detour.moved[1..]).copied().collect();
-            move_threads(process, &moves)?;
+            move_threads(process, self.abi, &moves)?;
         }
         // Frees first: if tapline dies half way, no block is recorded for ever.
         let mut order: Vec<usize> = prepared.iter().map(|hook| hook.index).collect();
-        order.sort_by_key(|index| self.0[*index].hook.behaviour.acts_before == 0);
+        order.sort_by_key(|index| self.all[*index].hook.behaviour.acts_before == 0);
         for index in order {
-            let patch = self.0[index].hook.patch;
+            let patch = self.all[index].hook.patch;
             process.write(Address(patch.address), part(&patch.patched, &patch))?;
-            self.0[index].is_active = true;
+            self.all[index].is_active = true;
         }
         Ok(())
     }
@@ -159,14 +167,14 @@ impl Hooks {
     /// Restores the `chosen` functions. The process is paused.
     pub fn remove(&mut self, process: &mut dyn Process, chosen: impl Fn(&Installed) -> bool) -> Result<()> {
         let mut patches = Vec::new();
-        for installed in self.0.iter_mut().filter(|installed| installed.is_active && chosen(installed)) {
+        for installed in self.all.iter_mut().filter(|installed| installed.is_active && chosen(installed)) {
             installed.is_active = false;
             // Another tool's patch on top of this one leads here still.
             patches.extend(Some(installed.hook).filter(|hook| is_applied(process, &hook.patch)));
         }
         let in_padding = patches.iter().filter(|hook| hook.patch.address != hook.function);
         let moves: Vec<_> = in_padding.map(|hook| (Address(hook.patch.address), Address(hook.function))).collect();
-        move_threads(process, &moves)?;
+        move_threads(process, self.abi, &moves)?;
         for Hook { patch, .. } in &patches {
             process.write(Address(patch.address), part(&patch.original, patch))?;
         }
@@ -175,7 +183,7 @@ impl Hooks {
 
     pub fn forget_module(&mut self, module: &LoadedModule) {
         let in_module =
-            self.0.iter_mut().filter(|installed| module.range().contains(&Address(installed.hook.function)));
+            self.all.iter_mut().filter(|installed| module.range().contains(&Address(installed.hook.function)));
         in_module.for_each(|installed| installed.is_active = false);
     }
 }

@@ -8,7 +8,7 @@ use tapline_core::Address;
 use tapline_process::{Process, Region, Result};
 
 use super::ranges::RangeSet;
-use crate::agent::{Block, Blocks, StackId, StackReader};
+use crate::agent::{Block, Blocks, RecordedStack, StackId, StackReader};
 use crate::target::Tracking;
 use crate::trace::Trace;
 
@@ -27,8 +27,8 @@ pub struct Inventory {
     pub mappings: Vec<(Block, u64)>,
     pub inherited_mappings: Vec<Block>,
     pub allocator_mappings: Vec<Block>,
-    /// Blocks whose records the program has overwritten.
-    pub damaged: u64,
+    /// Whether the program is seen to have overwritten the agent's records.
+    pub is_damaged: bool,
 }
 
 /// Whose a block is.
@@ -38,53 +38,82 @@ enum Holder {
     Parent,
     Pool,
     Allocator,
+    /// Its record is damaged.
     Unknown,
+}
+
+/// Reads each stack once.
+struct Holders<'a> {
+    tracking: &'a Tracking,
+    reader: StackReader<'a>,
+    /// With the upper half of the blocks' size.
+    known: FxHashMap<StackId, (Holder, u32)>,
+    traces: FxHashMap<StackId, Trace>,
+}
+
+impl Holders<'_> {
+    fn of(&mut self, id: StackId, is_mapping: bool) -> (Holder, u32) {
+        let Holders { tracking, reader, known, traces } = self;
+        *known.entry(id).or_insert_with(|| {
+            let generation = tracking.agent.generation();
+            let is_sound = |stack: &RecordedStack| {
+                stack.key.generation <= generation && tracking.hooks.get(stack.key.hook as usize).is_some()
+            };
+            let Some(stack) = reader.get(id).filter(is_sound) else { return (Holder::Unknown, 0) };
+            let holder = match (stack.ending, Trace::new(&stack, tracking)) {
+                (ending::POOLED, _) => Holder::Pool,
+                (ending::NESTED, _) => Holder::Allocator,
+                (_, Some(trace)) if is_mapping && trace.passes_allocator() => Holder::Allocator,
+                (_, Some(trace)) if stack.key.generation == generation => {
+                    traces.insert(id, trace);
+                    Holder::Program
+                }
+                _ => Holder::Parent,
+            };
+            (holder, stack.key.size_high)
+        })
+    }
 }
 
 impl Inventory {
     pub fn take(process: &dyn Process, tracking: &Tracking) -> Result<Inventory> {
-        let Blocks { live, freed, mappings } = Blocks::read(process, &tracking.agent)?;
-        let generation = tracking.agent.config(process)?.generation;
-        let mut reader = StackReader::new(process, &tracking.agent)?;
-        let (mut traces, mut holders) = (FxHashMap::default(), FxHashMap::default());
-        let mut resolve = |id: StackId, is_mapping: bool| {
-            *holders.entry(id).or_insert_with(|| {
-                let Some(stack) = reader.get(id) else { return (Holder::Unknown, 0) };
-                let holder = match (stack.ending, Trace::new(&stack, tracking)) {
-                    (ending::POOLED, _) => Holder::Pool,
-                    (ending::NESTED, _) => Holder::Allocator,
-                    (_, Some(trace)) if is_mapping && trace.passes_allocator() => Holder::Allocator,
-                    (_, Some(trace)) if stack.key.generation == generation => {
-                        traces.insert(id, trace);
-                        Holder::Program
-                    }
-                    _ => Holder::Parent,
-                };
-                (holder, u64::from(stack.key.size_high) << 32)
-            })
-        };
+        let Blocks { mut live, freed, mappings, is_damaged } = Blocks::read(process, &tracking.agent)?;
+        let reader = StackReader::new(process, &tracking.agent)?;
+        let mut holders = Holders { tracking, reader, known: FxHashMap::default(), traces: FxHashMap::default() };
+        let is_damaged = is_damaged || !tracking.agent.is_intact(process);
+        let mut inventory = Inventory { regions: process.regions()?, freed, is_damaged, ..Inventory::default() };
 
-        let mut inventory = Inventory { regions: process.regions()?, freed, ..Inventory::default() };
+        // There may be tens of millions, so they are sorted out in place.
         let mapped: RangeSet = inventory.regions.iter().map(|region| region.range.clone()).collect();
-        inventory.blocks.reserve(live.len());
-        for mut block in live {
-            let (holder, upper_size) = resolve(block.stack, false);
-            block.size += upper_size;
+        live.retain_mut(|block| {
+            let (holder, size_high) = holders.of(block.stack, false);
+            block.size += u64::from(size_high) << 32;
             // A runtime that is unloaded takes its heap with it.
-            if mapped.clip(block.start..block.end() + 1u64).next().is_some() {
-                inventory.add_block(block, holder);
+            let is_there = mapped.clip(block.start..block.end() + 1u64).next().is_some();
+            match holder {
+                Holder::Pool if is_there => inventory.pool_memory.push(*block),
+                Holder::Parent | Holder::Allocator | Holder::Unknown if is_there => inventory.hosts.push(*block),
+                _ => {}
             }
-        }
+            is_there && holder == Holder::Program
+        });
+        live.dedup_by(|block, last| {
+            let is_carved = block.start < last.end() || block.start == last.start;
+            inventory.hosts.extend(is_carved.then(|| std::mem::replace(last, *block)));
+            is_carved
+        });
+        inventory.hosts.sort_by_key(|block| block.start);
+
         for (block, number) in mappings {
-            match resolve(block.stack, true).0 {
+            match holders.of(block.stack, true).0 {
                 Holder::Program => inventory.mappings.push((block, number)),
                 Holder::Parent | Holder::Unknown => inventory.inherited_mappings.push(block),
                 Holder::Pool => inventory.pool_memory.push(block),
                 Holder::Allocator => inventory.allocator_mappings.push(block),
             }
         }
-        inventory.hosts.sort_by_key(|block| block.start);
-        Ok(Inventory { traces, ..inventory })
+        inventory.is_damaged |= holders.known.values().any(|(holder, _)| *holder == Holder::Unknown);
+        Ok(Inventory { blocks: live, traces: holders.traces, ..inventory })
     }
 
     /// Whether a block or host of `layer` starts in `range`.
@@ -93,17 +122,5 @@ impl Inventory {
             let first = blocks.partition_point(|block| block.start < range.start);
             blocks[first..].iter().take_while(|block| block.start < range.end).any(|block| block.layer == layer)
         })
-    }
-
-    fn add_block(&mut self, block: Block, holder: Holder) {
-        match holder {
-            Holder::Program => {
-                self.hosts.extend(self.blocks.pop_if(|last| block.start < last.end() || block.start == last.start));
-                self.blocks.push(block);
-            }
-            Holder::Pool => self.pool_memory.push(block),
-            Holder::Parent | Holder::Allocator | Holder::Unknown => self.hosts.push(block),
-        }
-        self.damaged += u64::from(holder == Holder::Unknown);
     }
 }

@@ -46,7 +46,7 @@ impl Roots {
         let stacks: RangeSet = threads.stacks.iter().cloned().collect();
         // An allocation that went unseen may have taken a freed block's place.
         let freed = |layer| {
-            set(inventory.freed.iter().filter(|block| block.layer == layer && sight > Sight::Some)).without(&stacks)
+            set(inventory.freed.iter().filter(|block| block.layer == layer && sight > Sight::Partial)).without(&stacks)
         };
         let own_mappings = || inventory.mappings.iter().map(|(block, _)| block).chain(&inventory.inherited_mappings);
         let mut freed_in_pools = freed(Layer::Pool);

@@ -65,7 +65,8 @@ impl ThreadRoots {
             Some(note) => (Address(note.sp), &note.registers),
             None => (thread.registers.sp(), &thread.registers.general),
         };
-        self.registers.extend(tracking.abi.preserved_registers().iter().map(|index| Address(registers[*index])));
+        self.registers
+            .extend(tracking.abi.preserved_registers().iter().map(|index| Address(registers[usize::from(*index)])));
         sp
     }
 

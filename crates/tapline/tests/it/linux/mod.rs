@@ -6,6 +6,7 @@ mod libraries;
 mod permissions;
 mod programs;
 mod races;
+mod scribbling;
 mod terminal;
 
 use testkit::prelude::*;

@@ -6,7 +6,7 @@ use testkit::prelude::*;
 
 use super::{LEAK, Server, build, check_case, interrupt, plugin};
 
-fn repeats() -> u32 {
+pub fn repeats() -> u32 {
     std::env::var("TAPLINE_TEST_REPEAT").map_or(3, |count| count.parse().expect("TAPLINE_TEST_REPEAT is a number"))
 }
 
