@@ -72,6 +72,14 @@ impl Cmd {
         must(Running::start(self))
     }
 
+    /// Starts a tapline on a running process, and waits until it has attached.
+    #[track_caller]
+    pub fn attach(self, pid: u32) -> Running {
+        let mut tapline = self.option("--pid", pid).spawn();
+        tapline.wait_for("attached to");
+        tapline
+    }
+
     /// The bare command, with no folder, streams or time-out.
     pub fn to_command(&self) -> Command {
         let mut command = self.system.raw_command(&self.program);

@@ -35,15 +35,17 @@ pub use build::Build;
 pub use cmd::{Arg, Cmd};
 pub use results::{Frame, Kind, Lines, Results, Site};
 pub use run::{Run, Running};
-pub use scratch::Scratch;
+pub use scratch::{Scratch, as_powershell_saves};
 pub use system::System;
-pub use toolchain::Toolchain;
+pub use toolchain::{HOST, Toolchain};
 pub use upstream::{Upstream, package_dir};
 
 pub mod prelude {
     pub use crate::Kind::{Indirect, Lost, Possible, Reachable};
     pub use crate::Toolchain::{self, *};
-    pub use crate::{Artifact, Cmd, Results, Run, Running, Scratch, System, Upstream, oracle, per_toolchain, source};
+    pub use crate::{
+        Artifact, Cmd, HOST, Results, Run, Running, Scratch, System, Upstream, oracle, per_toolchain, source,
+    };
 }
 
 /// Turns an error into a test's failure.

@@ -1,6 +1,7 @@
 //! A command that is running, and one that has ended.
 
 use std::io::{Seek, Write};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{fmt, fs, thread};
@@ -8,6 +9,7 @@ use std::{fmt, fs, thread};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
+use crate::build::files_in;
 use crate::group::Group;
 use crate::workspace::{cannot_start, describe};
 use crate::{Cmd, Results, Scratch, System};
@@ -193,6 +195,18 @@ impl Run {
         let path = self.dir.join("tapline-report/result.json");
         assert!(path.exists(), "there is no result\n{self}");
         Results::read(path)
+    }
+
+    /// Every `tapline-report/snapshot-*.json`, in no order. One that does not parse fails the test.
+    #[track_caller]
+    pub fn snapshots(&self) -> Vec<Results> {
+        let is_snapshot =
+            |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"snapshot-"));
+        files_in(&self.dir.join("tapline-report"), &["json"])
+            .into_iter()
+            .filter(is_snapshot)
+            .map(Results::read)
+            .collect()
     }
 }
 

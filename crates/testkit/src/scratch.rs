@@ -64,6 +64,11 @@ impl Scratch {
     }
 }
 
+/// What PowerShell's `>` makes of a text: UTF-16 with a byte order mark and CRLF.
+pub fn as_powershell_saves(text: &str) -> Vec<u8> {
+    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 /// Not in this process: a child that another test forks would inherit the open file, and running the copy would then
 /// fail with "text file busy".
 #[cfg(unix)]

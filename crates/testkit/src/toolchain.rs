@@ -31,6 +31,9 @@ pub enum Toolchain {
 
 use Toolchain::*;
 
+/// The host's own toolchain, for what does not depend on the system.
+pub const HOST: Toolchain = if cfg!(windows) { Pdb64 } else { Gcc };
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Product {
     Program,

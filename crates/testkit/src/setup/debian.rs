@@ -16,9 +16,9 @@ pub const TEST_PACKAGES: &[&str] = &[
     // Compilers and build tools.
     "g++", "musl-tools", "make", "cmake", "dwz", "libc6-dbg",
     // Allocators and programs to watch.
-    "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server",
+    "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server", "redis-tools",
     // Oracles, and readers of the reports.
-    "valgrind", "gdb", "strace", "lcov", "chromium", "tmux", "libxml2-utils", "python3",
+    "valgrind", "lcov", "chromium", "tmux", "libxml2-utils", "python3",
     "diff-cover", "python3-jsonschema", "protobuf-compiler", "golang-github-google-pprof-dev",
 ];
 

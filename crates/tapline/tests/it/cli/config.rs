@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::{HOST, puppet};
+use super::puppet;
 
 const SETTINGS: &str = "\
 # For every command.
@@ -37,9 +37,8 @@ fn the_file_supplies_what_the_command_line_leaves_out() {
 #[test]
 fn it_reads_the_same_however_it_was_saved() {
     let windows = format!("\u{feff}{}", SETTINGS.replace('\n', "\r\n"));
-    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let shouted = SETTINGS.replace("[cover]", "[Cover]").replace("output", "OUTPUT");
-    for bytes in [windows.into_bytes(), utf16, shouted.into_bytes()] {
+    for bytes in [windows.into_bytes(), testkit::as_powershell_saves(SETTINGS), shouted.into_bytes()] {
         let scratch = Scratch::new();
         scratch.write("ci/strict.toml", bytes);
         puppet(HOST).tapline("cover --config ci/strict.toml").dir(&scratch).run().exits(24).says("99.5%");

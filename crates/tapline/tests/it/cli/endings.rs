@@ -54,8 +54,7 @@ fn a_second_interruption_detaches() {
 #[test]
 fn an_interruption_detaches_from_an_attached_process() {
     let mut target = puppet(Gcc).alone().arg("serve").spawn();
-    let mut tapline = System::Linux.tapline("check").option("--pid", target.announced_pid()).spawn();
-    tapline.wait_for("attached to");
+    let mut tapline = System::Linux.tapline("check").attach(target.announced_pid());
     order(&mut target, "leak");
     tapline.signal("INT");
     assert_eq!(tapline.finish().exits(23).result().bytes(Lost), 77);

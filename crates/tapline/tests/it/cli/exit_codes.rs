@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::{HOST, puppet};
+use super::puppet;
 
 per_toolchain!(the_program_outranks_leaks_and_leaks_outrank_coverage, [Gcc, Pdb64], |toolchain| {
     let check = |options: &str| puppet(toolchain).tapline(&format!("check --export text {options}"));

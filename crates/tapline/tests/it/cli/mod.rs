@@ -6,12 +6,10 @@ mod endings;
 mod exit_codes;
 mod inspect;
 mod output;
+mod report;
 mod snapshots;
 
 use testkit::prelude::*;
-
-/// The host's own toolchain, for what does not depend on the system.
-const HOST: Toolchain = if cfg!(windows) { Pdb64 } else { Gcc };
 
 pub fn puppet(toolchain: Toolchain) -> Artifact {
     toolchain.compile("cli/puppet.c", "")

@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::{HOST, order, puppet};
+use super::{order, puppet};
 
 per_toolchain!(snapshots_show_what_grows, [Gcc, Pdb64], |toolchain| {
     let (program, system) = (puppet(toolchain), toolchain.system());

@@ -3,9 +3,8 @@
 mod leakdiag;
 mod occ;
 
+use testkit::as_powershell_saves;
 use testkit::prelude::*;
-
-const HOST: Toolchain = if cfg!(windows) { Pdb64 } else { Gcc };
 
 /// The names in a folder that hold `part`, in order.
 fn names_in(dir: impl AsRef<std::path::Path>, part: &str) -> Vec<String> {
@@ -13,11 +12,6 @@ fn names_in(dir: impl AsRef<std::path::Path>, part: &str) -> Vec<String> {
     let mut names: Vec<String> = names.filter(|name| name.contains(part)).collect();
     names.sort();
     names
-}
-
-/// As PowerShell's `>` writes it.
-fn as_powershell_saves(text: &str) -> Vec<u8> {
-    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 /// The text between the first `start` and the `end` after it.

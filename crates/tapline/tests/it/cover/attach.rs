@@ -27,10 +27,7 @@ impl Server {
     }
 
     fn attach(&self, words: &str) -> Running {
-        let tapline = self.program.system().tapline(words).option("--pid", self.pid).option("--export", "lcov");
-        let mut tapline = tapline.spawn();
-        tapline.wait_for("attached to");
-        tapline
+        self.program.system().tapline(words).option("--export", "lcov").attach(self.pid)
     }
 
     /// Whether the lines with each marker are hit.

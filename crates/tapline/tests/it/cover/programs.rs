@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::marks::{assert_as_marked, run_unharmed, traps};
+use super::marks::{Ways, assert_as_marked, run_unharmed, traps, ways};
 
 fn check(toolchain: Toolchain, name: &str) -> Results {
     let result = run_unharmed(&toolchain.compile(format!("cover/{name}"), ""), "cover", &[]);
@@ -28,6 +28,15 @@ per_toolchain!(ways_are_exact_and_trap_once, [Gcc, Clang, Static, Pdb64, Pdb32, 
     assert!(traps < 100, "{traps} traps in 100,000 rounds");
 });
 
+#[cfg(unix)]
+#[test]
+fn a_way_that_cannot_be_watched_is_unmeasured_rather_than_missed() {
+    let program = Gcc.compile("cover/unobservable.c", "");
+    let result = run_unharmed(&program, "cover", &[]);
+    assert_eq!(ways(&result, "unobservable.c")[&program.line("late")], Ways { taken: 1, unmeasured: 1, total: 2 });
+    assert!(traps(&result) < 100, "{} traps in 1,000 rounds", traps(&result));
+}
+
 per_toolchain!(a_rust_program_has_no_branches_of_the_compilers, [Rustc, RustcPdb], |toolchain| {
     let result = run_unharmed(&toolchain.compile("cover/tour.rs", ""), "cover", &[]);
     assert_as_marked(&result, "tour.rs");
@@ -38,7 +47,7 @@ per_toolchain!(lines_are_the_same_without_branches, [Gcc, Pdb32], |toolchain| {
     let program = toolchain.compile("cover/everything.cpp", "");
     let [with, without] = ["cover", "cover --no-branches"].map(|words| run_unharmed(&program, words, &[]));
     assert_eq!(with.files(), without.files());
-    assert!(super::marks::ways(&without, "everything.cpp").is_empty());
+    assert!(ways(&without, "everything.cpp").is_empty());
 });
 
 per_toolchain!(functions_are_hit_or_missed, [Gcc, Pdb64], |toolchain| {

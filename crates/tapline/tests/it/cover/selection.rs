@@ -38,9 +38,9 @@ per_toolchain!(markers_patterns_and_diffs_choose_lines, [Gcc, Pdb64], |toolchain
     assert_eq!(lines(run), (vec![3, 4, 9, 10, 12], vec![11]));
     assert_eq!(lines(cover.clone().option("--exclude-line", "= (3|11);").run()), (vec![4, 9, 10, 12], vec![]));
 
-    let diff = "\u{feff}--- a/src/app.c\n+++ b/src/app.c\n@@ -9,3 +9,3 @@\n--- gone;\n+    trace = 9;\n     if (trace == 0)\n\
+    let diff = "--- a/src/app.c\n+++ b/src/app.c\n@@ -9,3 +9,3 @@\n--- gone;\n+    trace = 9;\n     if (trace == 0)\n\
         -x\n+        trace = 11;\n--- a/NEWS\n+++ b/NEWS\n@@ -0,0 +1 @@\n+news\n";
-    let utf16: Vec<u8> = diff.replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = testkit::as_powershell_saves(diff);
     let run = cover.clone().option("--diff", dir.write("change.diff", utf16)).run().says("NEWS");
     assert_eq!(lines(run), (vec![9], vec![11]));
     cover.clone().option("--diff", dir.join("src/app.c")).run().exits(125).says("app.c is not a unified diff");

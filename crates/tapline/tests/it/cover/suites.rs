@@ -5,21 +5,30 @@ use testkit::prelude::*;
 use super::marks::assert_as_marked;
 
 /// Two programs that share `shared_part.c`.
-fn programs() -> [String; 2] {
+fn programs(toolchain: Toolchain) -> [String; 2] {
     [("parent", "-DWHO=1"), ("child", "-DWHO=2")].map(|(name, who)| {
-        let build = Gcc.build("cover/family.c").source("cover/shared_part.c");
-        build.name(name).flags(who).program().path.display().to_string()
+        let build = toolchain.build("cover/family.c").source("cover/shared_part.c");
+        toolchain.system().path(build.name(name).flags(who).program().path)
     })
 }
 
 #[test]
 fn ctest_gives_one_view_of_a_shared_source() {
-    let ([parent, child], dir) = (programs(), Scratch::new());
+    let ([parent, child], dir) = (programs(Gcc), Scratch::new());
     let tests = format!(
         "add_test(one {parent} none 0)\nadd_test(two {child})\nset_tests_properties(two PROPERTIES WILL_FAIL ON)\n"
     );
     dir.write("CTestTestfile.cmake", tests);
     let result = System::Linux.tapline("cover --export lcov -- ctest -j2").dir(&dir).run().exits(0).result();
+    assert_as_marked(&result, "shared_part.c");
+    assert_eq!(result.json["gaps"], serde_json::json!([]));
+}
+
+#[test]
+fn a_batch_file_gives_one_view_of_programs_of_both_bitnesses() {
+    let ([parent, _], [_, child], dir) = (programs(Pdb64), programs(Pdb32), Scratch::new());
+    dir.write("suite.cmd", format!("@\"{parent}\" none 0\r\n@\"{child}\"\r\n@exit /b %errorlevel%\r\n"));
+    let result = System::Windows.tapline("cover --export lcov -- suite.cmd").dir(&dir).run().exits(20).result();
     assert_as_marked(&result, "shared_part.c");
     assert_eq!(result.json["gaps"], serde_json::json!([]));
 }

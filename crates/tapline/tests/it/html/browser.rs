@@ -119,6 +119,19 @@ impl Browser {
         }
     }
 
+    /// Picks an entry of a menu. Its list is no part of the page, so the mouse cannot reach it.
+    #[track_caller]
+    pub fn choose(&mut self, label: &str, entry: &str) {
+        let pick = format!(
+            "all('select[aria-label={label}]').map((menu) => {{
+                menu.selectedIndex = [...menu.options].findIndex((option) => option.text === {entry:?});
+                menu.dispatchEvent(new Event('change'));
+                return menu.selectedIndex >= 0;
+            }})"
+        );
+        self.expect(&pick, json!([true]));
+    }
+
     /// Goes to the search box, and types over what it holds.
     pub fn search(&mut self, text: &str) {
         self.call("Runtime.evaluate", json!({ "expression": "document.activeElement.blur()" }));

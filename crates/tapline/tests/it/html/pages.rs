@@ -32,6 +32,11 @@ fn leaks(page: &mut Browser) {
     page.expect("texts('.row .cell:first-child')", json!(["300", "48", "38"]));
     page.click(".headings button", "Bytes");
     page.expect("texts('.row .cell:first-child')", json!(["38", "48", "300"]));
+    page.choose("Allocator", "calloc");
+    page.expect("texts('.row .cell:first-child')", json!(["48"]));
+    page.choose("Allocator", "All allocators");
+    page.expect("texts('.row .cell:first-child')", json!(["38", "48", "300"]));
+    page.click(".row", "drop_label");
     page.sees(".frame.own .called", MARKUP);
     page.sees(".frame.own .place", &format!("{}:{}", shop::SOURCE, shop::line("markup")));
 
@@ -139,8 +144,7 @@ fn names_and_sources_that_cannot_be_trusted(page: &mut Browser, run: &Run) {
         page.sees(".toolbar h2", shop::SOURCE);
     };
 
-    let utf16 = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    run.dir.write(shop::SOURCE, utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    run.dir.write(shop::SOURCE, testkit::as_powershell_saves(&text));
     open(page, "saved-again", "");
     page.sees(".row", MARKUP);
     page.sees(".frame.own", "receipt->note = malloc(300);");

@@ -1,104 +1,57 @@
-//! Allocators other than the C library's.
+//! jemalloc, tcmalloc and mimalloc.
 
 use testkit::prelude::*;
 
 use super::{compile, marks};
 
-const POOLS: [&str; 6] = [
-    "alloc:pool_get(pool,_,size)",
-    "free:pool_put(pool,ptr)",
-    "destroy:pool_drop(pool)",
-    "alloc:checked_malloc(size)",
-    "alloc:app::Arena::take(this,size)",
-    "destroy:app::Arena::reset(this)",
-];
+const JEMALLOC: &str = "-DOWN_ALLOCATE=mallocx -DOWN_ARGUMENTS=96,0 -DOWN_FREE=dallocx";
+const TCMALLOC: &str = "-DOWN_ALLOCATE=tc_calloc -DOWN_ARGUMENTS=2,48 -DOWN_FREE=tc_free";
+const MIMALLOC: &str = "-DOWN_ALLOCATE=mi_malloc -DOWN_ARGUMENTS=96,0 -DOWN_FREE=mi_free -DABORTS_WITHOUT_MEMORY";
 
-fn declare(functions: impl IntoIterator<Item: std::fmt::Display>) -> String {
-    functions.into_iter().map(|function| format!(" --custom-allocator {function}")).collect()
+fn check(program: &Artifact) {
+    let run = marks::run_and_check(program, "");
+    assert_eq!(run.stdout, program.alone().run().exits(0).stdout);
+    assert!(run.result().gaps("refused-hook").is_empty(), "{run}");
 }
 
-per_toolchain!(a_users_pools_are_tracked_by_the_block, [Gcc, Clang, Pdb64, Dwarf32], |toolchain| {
-    // At -O2 gcc's callers rely on the registers that the pool leaves alone.
-    let flags = if toolchain == Gcc { "-O2 -fno-ipa-cp -fno-ipa-sra" } else { "" };
-    let run = marks::run_and_check(&compile(toolchain, "pool.cpp", flags), &declare(POOLS));
-    assert_eq!(run.stdout.trim(), "caught");
-    assert!(run.result().sites_of(Lost).iter().all(|site| site.family == "custom"), "{run}");
+fn linked(toolchain: Toolchain, (defines, library): (&str, &str)) {
+    check(&compile(toolchain, "other_allocators.cpp", &format!("-O2 {defines} {library}")));
+}
+
+per_toolchain!([Gcc], linked, {
+    shared_jemalloc: (JEMALLOC, "-ljemalloc"),
+    static_jemalloc: (JEMALLOC, "-l:libjemalloc_pic.a"),
+    shared_tcmalloc: (TCMALLOC, "-ltcmalloc"),
+    static_tcmalloc: (TCMALLOC, "-l:libtcmalloc_minimal.a"),
+    shared_mimalloc: (MIMALLOC, "-lmimalloc"),
 });
 
 #[test]
-fn a_pool_that_is_not_there_is_named() {
-    let program = compile(super::NATIVE, "plain.c", "-O0");
-    program
-        .tapline(&format!("leaks {}", declare(["alloc:no_pool(size)"])))
-        .run()
-        .says("no_pool: no module has a function");
-    program.tapline(&format!("leaks --allocators custom {}", declare(["alloc:no_pool(size)"]))).run().exits(125);
+fn what_an_allocator_keeps_for_itself_is_shown_only_if_asked_for() {
+    let program = compile(Gcc, "other_allocators.cpp", &format!("-O2 {TCMALLOC} -l:libtcmalloc_minimal.a"));
+    let lost = |options| program.tapline(options).run().result().bytes(Lost);
+    assert_eq!(lost("leaks --no-default-suppressions") - lost("leaks"), 8);
 }
 
-#[cfg(unix)]
-mod linux {
-    use super::*;
+#[test]
+fn static_mimalloc() {
+    let mimalloc = testkit::package_dir("libmimalloc-sys").join("mimalloc");
+    let build = Gcc.build("leaks/other_allocators.cpp").source(mimalloc.join("src/static.c"));
+    let build = build.flags(&format!("-O1 -fno-builtin -DNDEBUG -DMI_MALLOC_OVERRIDE {MIMALLOC}"));
+    let build = build.flag(format!("-I{}", mimalloc.join("include").display()));
+    check(&build.program());
+}
 
-    #[test]
-    fn awkward_prologues_are_moved_or_refused_by_name() {
-        let names = ["relative", "branching", "marked", "calling", "looping", "tiny", "cramped", "rewinding"];
-        let program = compile(Gcc, "prologues.c", "");
-        let run = marks::run_and_check(&program, &declare(names.map(|name| format!("alloc:{name}(size)"))));
-        let result = run.result();
-        let refused =
-            result.gaps("refused-hook").into_iter().map(|gap| gap["subject"].as_str().unwrap().split(' ').next());
-        assert_eq!(refused.flatten().collect::<Vec<_>>(), ["cramped", "rewinding"], "{run}");
-    }
-
-    const JEMALLOC: &str = "-DOWN_ALLOCATE=mallocx -DOWN_ARGUMENTS=96,0 -DOWN_FREE=dallocx";
-    const TCMALLOC: &str = "-DOWN_ALLOCATE=tc_calloc -DOWN_ARGUMENTS=2,48 -DOWN_FREE=tc_free";
-    const MIMALLOC: &str = "-DOWN_ALLOCATE=mi_malloc -DOWN_ARGUMENTS=96,0 -DOWN_FREE=mi_free -DABORTS_WITHOUT_MEMORY";
-
-    fn check(program: &Artifact) {
-        let run = marks::run_and_check(program, "");
-        assert_eq!(run.stdout, program.alone().run().exits(0).stdout);
-        assert!(run.result().gaps("refused-hook").is_empty(), "{run}");
-    }
-
-    fn linked(toolchain: Toolchain, (defines, library): (&str, &str)) {
-        check(&compile(toolchain, "other_allocators.cpp", &format!("-O2 {defines} {library}")));
-    }
-
-    per_toolchain!([Gcc], linked, {
-        shared_jemalloc: (JEMALLOC, "-ljemalloc"),
-        static_jemalloc: (JEMALLOC, "-l:libjemalloc_pic.a"),
-        shared_tcmalloc: (TCMALLOC, "-ltcmalloc"),
-        static_tcmalloc: (TCMALLOC, "-l:libtcmalloc_minimal.a"),
-        shared_mimalloc: (MIMALLOC, "-lmimalloc"),
-    });
-
-    #[test]
-    fn what_an_allocator_keeps_for_itself_is_shown_only_if_asked_for() {
-        let program = compile(Gcc, "other_allocators.cpp", &format!("-O2 {TCMALLOC} -l:libtcmalloc_minimal.a"));
-        let lost = |options| program.tapline(options).run().result().bytes(Lost);
-        assert_eq!(lost("leaks --no-default-suppressions") - lost("leaks"), 8);
-    }
-
-    #[test]
-    fn static_mimalloc() {
-        let mimalloc = testkit::package_dir("libmimalloc-sys").join("mimalloc");
-        let build = Gcc.build("leaks/other_allocators.cpp").source(mimalloc.join("src/static.c"));
-        let build = build.flags(&format!("-O1 -fno-builtin -DNDEBUG -DMI_MALLOC_OVERRIDE {MIMALLOC}"));
-        let build = build.flag(format!("-I{}", mimalloc.join("include").display()));
-        check(&build.program());
-    }
-
-    /// Renamed as the jemalloc crates build it.
-    #[test]
-    fn a_prefixed_jemalloc_as_rusts_global_allocator() {
-        let scratch = Scratch::new();
-        let names = "malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx rallocx xallocx \
-                     sallocx dallocx sdallocx nallocx malloc_usable_size";
-        let renames = names.split_whitespace().map(|name| format!("--redefine-sym={name}=_rjem_{name}"));
-        let objcopy = System::Linux.command("objcopy").args(renames).arg("/usr/lib/x86_64-linux-gnu/libjemalloc_pic.a");
-        objcopy.arg("librenamed.a").dir(&scratch).run().exits(0);
-        let flags = format!("-O --cfg jemalloc -L {} -l static=renamed -l m", scratch.path().display());
-        let result = marks::run_and_check(&Rustc.compile("leaks/leaky.rs", &flags), "").result();
-        assert_eq!(result.sites_of(Lost)[0].allocator, "_rjem_mallocx");
-    }
+/// Renamed as the jemalloc crates build it.
+#[test]
+fn a_prefixed_jemalloc_as_rusts_global_allocator() {
+    let scratch = Scratch::new();
+    let names = "malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx rallocx xallocx \
+                 sallocx dallocx sdallocx nallocx malloc_usable_size";
+    let renames = names.split_whitespace().map(|name| format!("--redefine-sym={name}=_rjem_{name}"));
+    let objcopy = System::Linux.command("objcopy").args(renames).arg("/usr/lib/x86_64-linux-gnu/libjemalloc_pic.a");
+    objcopy.arg("librenamed.a").dir(&scratch).run().exits(0);
+    let flags = format!("-O --cfg jemalloc -L {} -l static=renamed -l m", scratch.path().display());
+    let result = marks::run_and_check(&Rustc.compile("leaks/leaky.rs", &flags), "").result();
+    assert_eq!(result.sites_of(Lost)[0].allocator, "_rjem_mallocx");
 }

@@ -4,12 +4,6 @@ use testkit::prelude::*;
 
 use super::compile;
 
-fn attach(program: &Artifact, pid: u32) -> Running {
-    let mut watcher = program.system().tapline("leaks --export text").option("--pid", pid).spawn();
-    watcher.wait_for("attached to");
-    watcher
-}
-
 fn command(service: &mut Running, command: &str) {
     service.send(command);
     service.wait_for("done");
@@ -18,7 +12,7 @@ fn command(service: &mut Running, command: &str) {
 per_toolchain!(older_blocks_hold_newer_ones_and_freed_ones_do_not, [Gcc, Musl, Ucrt64], |toolchain| {
     let program = compile(toolchain, "service.c", "");
     let mut service = program.alone().spawn();
-    let watcher = attach(&program, service.announced_pid());
+    let watcher = program.system().tapline("leaks --export text").attach(service.announced_pid());
     command(&mut service, "leak");
     service.finish().exits(0);
 
@@ -45,15 +39,3 @@ per_toolchain!(a_block_that_is_being_moved_still_holds_its_pointers, [Gcc, Musl,
     assert_eq!(ids.len(), 1);
     service.finish().exits(0);
 });
-
-#[cfg(unix)]
-#[test]
-fn a_signal_handler_returns_into_the_instructions_that_were_moved() {
-    let mut program = compile(Gcc, "interrupted.c", "").alone().spawn();
-    let leaks = System::Linux.tapline("leaks --custom-allocator alloc:take(size,_)");
-    let mut watcher = leaks.option("--pid", program.announced_pid()).spawn();
-    watcher.wait_for("attached to");
-    program.send("go on");
-    program.finish().exits(0);
-    assert!(watcher.finish().exits(0).result().gaps("refused-hook").is_empty());
-}

@@ -75,6 +75,13 @@ fn a_program_at_its_memory_limit_runs_on_and_has_no_false_leaks() {
 }
 
 #[test]
+fn a_full_table_is_named_and_invents_no_leak() {
+    let run = compile(Gcc, "crowded.c", "").tapline("leaks --custom-allocator alloc:take(size)").run();
+    let run = run.exits(0).says("allocations were not recorded").says("raise its memory limit");
+    assert_eq!((run.stdout.as_str(), run.result().gaps("table-full").len()), ("starting\nfinished\n", 1));
+}
+
+#[test]
 fn a_limit_that_leaves_no_room_for_the_agent_is_named() {
     let program = compile(Static, "plain.c", "-O0");
     let script = format!("ulimit -v 4000; exec {}", program.path.display());

@@ -1,7 +1,10 @@
 //! `tapline leaks`.
 
+#[cfg(unix)]
 mod allocators;
 mod attach;
+mod custom;
+mod in_hooks;
 #[cfg(unix)]
 mod linux;
 mod marks;
@@ -9,8 +12,14 @@ mod options;
 mod portable;
 #[cfg(unix)]
 mod real;
+#[cfg(unix)]
+mod redis;
+#[cfg(unix)]
+pub mod replaced;
 mod stacks;
 mod suppressions;
+#[cfg(unix)]
+mod windows;
 
 use testkit::prelude::*;
 
@@ -19,5 +28,7 @@ fn compile(toolchain: Toolchain, name: &str, flags: &str) -> Artifact {
     toolchain.compile(format!("leaks/{name}"), format!("-fno-builtin {flags}").trim_end())
 }
 
-/// For what does not depend on the target's system.
-const NATIVE: Toolchain = if cfg!(windows) { Pdb64 } else { Gcc };
+/// A library whose function `name` leaks.
+fn plugin(toolchain: Toolchain, name: &str) -> Artifact {
+    toolchain.build("leaks/plugin.c").flags(&format!("-fno-builtin -DNAME={name}")).name(name).library()
+}

@@ -2,26 +2,26 @@
 
 use testkit::prelude::*;
 
-use super::{NATIVE, compile};
+use super::compile;
 
 #[test]
 fn a_shallow_depth_unites_stacks() {
-    let result = compile(NATIVE, "same_depth.c", "-O0").tapline("leaks --stack-depth 2").run().exits(23).result();
+    let result = compile(HOST, "same_depth.c", "-O0").tapline("leaks --stack-depth 2").run().exits(23).result();
     let [site] = result.sites_of(Lost)[..] else { panic!("{:#?}", result.sites) };
     assert_eq!((site.bytes, site.blocks, site.functions()), (300, 200, vec!["inner", "middle"]));
 }
 
 #[test]
 fn blocks_outside_the_size_range_are_followed_but_not_reported() {
-    let run = compile(NATIVE, "sizes.c", "-O0").tapline("leaks --min-size 255 --max-size 257").run().exits(23);
+    let run = compile(HOST, "sizes.c", "-O0").tapline("leaks --min-size 255 --max-size 257").run().exits(23);
     assert_eq!(run.result().bytes(Lost), 255 + 256 + 257);
-    let result = compile(NATIVE, "interior.c", "-O0").tapline("leaks --max-size 50").run().exits(0).result();
+    let result = compile(HOST, "interior.c", "-O0").tapline("leaks --max-size 50").run().exits(0).result();
     assert_eq!(result.bytes(Possible), 48);
 }
 
 #[test]
 fn the_failing_kinds_decide_the_exit_code() {
-    let program = compile(NATIVE, "interior.c", "-O0");
+    let program = compile(HOST, "interior.c", "-O0");
     program.tapline("leaks --fail-on none").run().exits(0);
     program.tapline("leaks --fail-on indirect").run().exits(0);
     program.tapline("leaks --fail-on possible").run().exits(23);
@@ -37,4 +37,11 @@ per_toolchain!(frame_pointers_give_the_same_stacks_where_they_exist, [Gcc, Dwarf
         leaks
     });
     assert_eq!((by_rows.len(), &by_rows), (5, &by_pointers));
+});
+
+per_toolchain!(frame_pointers_lead_all_the_way_up, [Gcc, Pdb32], |toolchain| {
+    let program = compile(toolchain, "same_depth.c", "-O0");
+    let result = program.tapline("leaks --stack-walk frame-pointers").run().exits(23).result();
+    let site = result.site_at("same_depth.c", program.line("two"));
+    assert_eq!((site.bytes, &site.functions()[..3]), (200, &["inner", "middle", "main"][..]));
 });

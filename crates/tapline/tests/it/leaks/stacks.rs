@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::compile;
+use super::{compile, plugin};
 
 per_toolchain!(
     optimized_code_without_frame_pointers_has_whole_stacks,
@@ -30,9 +30,7 @@ per_toolchain!(stacks_that_differ_only_far_up_are_told_apart, [Gcc, Pdb32], |too
 });
 
 per_toolchain!(a_library_that_takes_anothers_place_has_its_own_names, [Gcc, Pdb64], |toolchain| {
-    let library = |name: &str| {
-        toolchain.build("leaks/plugin.c").flags(&format!("-fno-builtin -DNAME={name}")).name(name).library()
-    };
+    let library = |name| plugin(toolchain, name);
     let program = compile(toolchain, "plugins.c", if cfg!(unix) { "-D_GNU_SOURCE" } else { "" });
     let run = program.tapline("leaks").arg(library("first")).arg(library("other")).run().exits(23);
     let result = run.result();

@@ -2,7 +2,7 @@
 
 use testkit::prelude::*;
 
-use super::{NATIVE, compile};
+use super::compile;
 
 fn run_with(program: &Artifact, content: impl AsRef<[u8]>) -> Run {
     let scratch = Scratch::new();
@@ -27,7 +27,7 @@ fn hidden(run: &Run) -> Vec<(String, u64, u64)> {
 
 #[test]
 fn each_suppression_counts_what_it_hid_however_the_file_was_saved() {
-    let program = compile(NATIVE, "plain.c", "-O0");
+    let program = compile(HOST, "plain.c", "-O0");
     let clean =
         "leak:strdup\nleak:unused\n{\nzeroed\nMemcheck:Leak\nmatch-leak-kinds: definite\nfun:calloc\nfun:main\n}\n";
     let windows = format!("\u{feff}# known\r\n\r\n{}", clean.replace('\n', " \r\n").replace("fun:", "  Fun:"));
@@ -45,13 +45,12 @@ fn each_suppression_counts_what_it_hid_however_the_file_was_saved() {
 #[test]
 fn hiding_a_lost_block_hides_those_that_hang_from_it() {
     let rule = "{\nhead\nMemcheck:Leak\nmatch-leak-kinds: definite\nfun:calloc\nfun:main\n}";
-    assert_eq!(hidden(&run_with(&compile(NATIVE, "list.c", "-O0"), rule).exits(0)), [("head".into(), 10, 400)]);
+    assert_eq!(hidden(&run_with(&compile(HOST, "list.c", "-O0"), rule).exits(0)), [("head".into(), 10, 400)]);
 }
 
 #[test]
 fn a_mistake_is_found_before_the_run() {
-    let run =
-        run_with(&compile(NATIVE, "plain.c", "-O0"), "leak:fine\nmalloc\n").exits(125).says("known leaks.supp:2: ");
+    let run = run_with(&compile(HOST, "plain.c", "-O0"), "leak:fine\nmalloc\n").exits(125).says("known leaks.supp:2: ");
     assert!(!run.dir.join("tapline-report/result.json").exists());
 }
 

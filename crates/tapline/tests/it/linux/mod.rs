@@ -1,6 +1,7 @@
 //! Watching processes on Linux: whatever a program does, it does the same under tapline.
 
 mod attaching;
+mod killing;
 mod launching;
 mod libraries;
 mod permissions;
@@ -70,9 +71,7 @@ impl Server {
 
     #[track_caller]
     fn attach(&self, words: &str) -> Running {
-        let mut tapline = self.approach(words);
-        tapline.wait_for("attached to");
-        tapline
+        System::Linux.tapline(words).attach(self.pid)
     }
 
     fn status(&self, field: &str) -> String {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use testkit::prelude::*;
 
-use super::{LEAK, Server, assert_hit, build, interrupt};
+use super::{LEAK, Server, assert_hit, build, interrupt, plugin};
+use crate::leaks::replaced::assert_right_or_named;
 
 fn as_root() -> Cmd {
     let is_root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
@@ -13,9 +14,7 @@ fn as_root() -> Cmd {
 }
 
 fn root_tapline(words: &str, pid: u32) -> Running {
-    let mut tapline = as_root().arg(System::Linux.tapline_path()).args(words.split(' ')).option("--pid", pid).spawn();
-    tapline.wait_for("attached to");
-    tapline
+    as_root().arg(System::Linux.tapline_path()).args(words.split(' ')).attach(pid)
 }
 
 /// A folder in which the user `nobody` can run things.
@@ -71,13 +70,39 @@ fn a_program_that_was_replaced_on_disk_is_read_from_the_process() {
     let program = build(Gcc, "server").copy_to(&public.scratch);
     let mut server = Server::start(public.as_nobody().arg(&program).arg("idle"));
     std::fs::rename(public.scratch.copy(build(Gcc, "family").path, "new"), &program.path).unwrap();
-    let mut tapline = public.tapline("check --pid").arg(server.pid).spawn();
-    tapline.wait_for("attached to");
+    let tapline = public.tapline("check").attach(server.pid);
     server.obey("leak");
     as_root().arg(&public.tapline).arg("snapshot").arg(server.pid).run().exits(0);
     let results = interrupt(tapline, "TERM").exits(23).result();
     assert_eq!(results.site_at("server.c", program.line("leak")).bytes, LEAK);
     server.finish();
+}
+
+/// Only root may open a mapped file that has lost its name.
+#[test]
+fn a_library_that_was_replaced_on_disk_never_lends_a_user_wrong_symbols() {
+    let public = Public::new();
+    let program = build(Gcc, "server").copy_to(&public.scratch);
+    let library = plugin(Gcc, "first", 100).copy_to(&public.scratch);
+    let preloaded = public.as_nobody().arg("env").arg(format!("LD_PRELOAD={}", library.path.display()));
+    let mut server = Server::start(preloaded.arg(&program).arg("idle").arg(&library));
+    std::fs::rename(public.scratch.copy(plugin(Gcc, "other", 100).path, "new"), &library.path).unwrap();
+
+    let tapline = public.tapline("check").attach(server.pid);
+    server.obey("load");
+    server.finish();
+    assert_right_or_named(&tapline.finish().exits(23));
+}
+
+#[test]
+fn a_read_only_output_folder_is_noticed_before_the_run() {
+    let public = Public::new();
+    std::fs::create_dir(public.scratch.join("sealed")).unwrap();
+    set_mode(&public.scratch.join("sealed"), 0o555);
+    for options in ["-o sealed", "-o sealed/below", "--export text:sealed/report.txt"] {
+        let run = public.tapline(&format!("leaks {options} -- echo ran")).run();
+        assert_eq!(run.exits(125).says("cannot write sealed").says("Permission denied").stdout, "");
+    }
 }
 
 #[test]

@@ -1,6 +1,4 @@
-//! Races and faults. `TAPLINE_TEST_REPEAT` says how often each is tried.
-
-use std::time::{Duration, Instant};
+//! Races. `TAPLINE_TEST_REPEAT` says how often each is tried.
 
 use testkit::prelude::*;
 
@@ -29,7 +27,7 @@ races!(
     threads_race_to_execute
 );
 
-fn frantic_server() -> Server {
+pub fn frantic_server() -> Server {
     Server::start(build(Gcc, "server").alone().arg("frantic").arg(plugin(Gcc, "first", 100)))
 }
 
@@ -59,45 +57,4 @@ fn attach_amid_execs() {
     let output = format!("/proc/{}/fd/1", target.pid());
     let before = target.stdout().len() as u64;
     target.wait_until("its next round", || std::fs::metadata(&output).is_ok_and(|file| file.len() > before));
-}
-
-#[test]
-fn a_target_survives_tapline_being_killed_at_any_moment() {
-    let words = "leaks --duration 10ms --export folded";
-    let (server, start) = (frantic_server(), Instant::now());
-    server.approach(words).finish();
-    let whole_run = start.elapsed();
-    server.finish();
-    for round in 0..repeats() {
-        // The first attach to a process does the most.
-        let mut server = frantic_server();
-        for attempt in 0..3 {
-            // Multiples of the golden ratio spread evenly, however many there are.
-            let moment = (f64::from(3 * round + attempt) * 0.618_033_988_75).fract();
-            let mut tapline = server.approach(words);
-            while server.status("TracerPid") == "0" && tapline.is_alive() {
-                std::thread::sleep(Duration::from_micros(100));
-            }
-            std::thread::sleep(whole_run.mul_f64(moment * moment));
-            tapline.kill();
-            tapline.finish();
-            server.obey("load");
-        }
-        interrupt(server.attach("leaks --export folded"), "INT");
-        // An injected call that was cut short stays behind, after the last instruction of a page.
-        server.obey("check all but padding");
-        server.finish();
-    }
-}
-
-#[test]
-fn a_target_may_be_killed_at_any_moment() {
-    for round in 0..repeats() {
-        let mut server = frantic_server();
-        let tapline = server.attach("check --interval 1ms --export folded");
-        std::thread::sleep(Duration::from_millis((round * 37 % 100).into()));
-        server.running.kill();
-        let run = tapline.finish().exits(128 + 9);
-        assert!(!run.result().gaps("late-attach").is_empty(), "{run}");
-    }
 }

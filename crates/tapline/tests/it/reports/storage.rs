@@ -1,6 +1,10 @@
 //! Writing when there is no room.
 
+use std::fs;
+
 use testkit::prelude::*;
+
+use crate::cli::{order, puppet};
 
 fn result(lines: u32) -> String {
     let file = serde_json::json!({ "path": "/a.c", "hit": Vec::from_iter(1..=lines), "missed": [] });
@@ -29,4 +33,34 @@ fn running_out_of_room_is_an_error_that_leaves_the_earlier_result_whole() {
     assert_eq!((scratch.read("tapline-report/result.json"), list()), (earlier, files));
 
     shell(&scratch, r#""$0" report large.json --export lcov:- >/dev/full"#).exits(125).says("No space left");
+}
+
+#[test]
+fn a_disk_that_fills_during_a_run_costs_no_earlier_file_and_spares_the_program() {
+    let script = r#"mkdir disk && mount -t tmpfs -o size=256k none disk && cd disk || exit
+        "$0" leaks -q --export text -- "$1" && "$0" leaks --export text -- "$1" leak serve
+        echo "exit code $?"; read line"#;
+    let namespace = System::Linux.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]);
+    let mut shell = namespace.arg(System::Linux.tapline_path()).arg(puppet(Gcc)).spawn();
+    let snapshot = System::Linux.tapline("snapshot").arg(shell.announced_pid());
+    let folder = format!("/proc/{}/cwd/tapline-report", shell.pid());
+    let read = |name| fs::read(format!("{folder}/{name}")).unwrap();
+    snapshot.clone().run().exits(0);
+    let earlier = ["result.json", "snapshot-1.json"].map(read);
+
+    // One page stays free, so that a write fails halfway.
+    let (spare, filler) = (format!("{folder}/../spare"), format!("{folder}/../filler"));
+    fs::write(&spare, [1; 4096]).unwrap();
+    fs::write(filler, vec![1; 256 << 10]).unwrap_err();
+    fs::remove_file(spare).unwrap();
+    ["grow", "hoard"].into_iter().for_each(|it| order(&mut shell, it));
+    snapshot.run().exits(125).says("snapshot-2.json").says("No space left");
+    order(&mut shell, "grow");
+    shell.send("exit:0");
+    assert_eq!(shell.wait_for("exit code"), "exit code 125");
+
+    assert!(["result.json", "snapshot-1.json"].map(read) == earlier);
+    let names = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    assert_eq!(Vec::from_iter(names.filter(|name| name.contains("draft") || name == "snapshot-2.json")), [""; 0]);
+    shell.finish().says("77 bytes");
 }

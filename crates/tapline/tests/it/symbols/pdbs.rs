@@ -86,4 +86,6 @@ fn a_dotnet_assembly_is_refused_though_its_pdb_matches() {
     let binary = open(&scratch.write("shop.exe", bytes));
     assert!(own_lines(&binary).functions.is_empty());
     assert!(gaps(&binary).contains("it is a .NET assembly") && gaps(&binary).contains(".NET tool"));
+    let run = System::HOST.tapline("inspect").arg(&program.path).run().exits(0);
+    assert!(run.stdout.contains("it is a .NET assembly") && run.stdout.contains(".NET tool"), "{run}");
 }

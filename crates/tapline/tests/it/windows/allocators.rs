@@ -4,17 +4,27 @@ use testkit::prelude::*;
 
 use super::{assert_lost, assert_total};
 
-per_toolchain!(six_families, [Pdb64, Pdb32], |toolchain| {
+/// Each leak is on a line that is marked with its family.
+fn finds_one_leak_each(toolchain: Toolchain, (source, leaks): (&str, &[(&str, u64)])) {
     let msdart = toolchain.build("windows/msdart.c").flag("-Wl,--kill-at").library();
-    let program = toolchain.build("windows/families.c").link(&msdart).flag("-lole32").program();
+    let program = toolchain.build(source).link(&msdart).flag("-lole32").program();
     let results = program.tapline("leaks --allocators all").run().exits(23).result();
-    let leaks =
-        [("virtual", 12288), ("heap", 1002), ("mpheap", 1003), ("com", 1004), ("com-internal", 1005), ("crt", 1006)];
-    for (family, bytes) in leaks {
+    for &(family, bytes) in leaks {
         assert_lost(&results, &program, family, family, bytes);
     }
     assert_total(&results, leaks.iter().map(|(_, bytes)| bytes).sum());
     assert!(results.gaps("refused-hook").is_empty(), "{:#}", results.json["gaps"]);
+}
+
+per_toolchain!([Pdb64, Pdb32], finds_one_leak_each, {
+    six_families: (
+        "windows/families.c",
+        &[("virtual", 12288), ("heap", 1002), ("mpheap", 1003), ("com", 1004), ("com-internal", 1005), ("crt", 1006)],
+    ),
+    their_other_forms: (
+        "windows/family_forms.c",
+        &[("virtual", 8192), ("mpheap", 2003), ("com", 2004), ("com-internal", 2005)],
+    ),
 });
 
 per_toolchain!(heaps_pages_and_killed_threads, [Ucrt64, Pdb32], |toolchain| {
@@ -49,8 +59,7 @@ fn a_heap_exception_passes_through_a_hook() {
     assert_lost(&run.result(), &program, "leak", "heap", 77);
 
     let mut target = program.alone().spawn();
-    let mut tapline = System::Windows.tapline("leaks").option("--pid", target.announced_pid()).spawn();
-    tapline.wait_for("attached to");
+    let tapline = System::Windows.tapline("leaks").attach(target.announced_pid());
     target.send("go");
     target.wait_for("caught it");
     target.finish().exits(0);

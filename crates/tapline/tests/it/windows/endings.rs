@@ -21,11 +21,24 @@ fn ends(toolchain: Toolchain, (how, status): (&str, u32)) {
 
 per_toolchain!([Pdb64, Pdb32], ends, {
     terminating_itself: ("terminate", 7),
+    aborting: ("abort", 3),
+    exiting_at_once: ("_exit", 8),
     crashing: ("crash", 0xc000_0005),
     with_its_last_thread: ("thread", 6),
     while_threads_allocate: ("busy", 23),
     terminated_by_its_parent: ("kill", 9),
 });
+
+#[test]
+fn dying_of_ctrl_c() {
+    let program = program(Pdb64);
+    let alone = program.alone().arg("ctrl-c").run();
+    // Wine's code for it is 0.
+    let run = program.tapline("check").arg("ctrl-c").run().exits(if alone.code == 0 { 23 } else { alone.code });
+    assert_eq!((&*alone.stdout, &*run.stdout), ("", ""));
+    assert_only_the_leak(&run, &program);
+    assert!(run.result().lines("endings.c").hit.contains(&program.line("leak")), "{run}");
+}
 
 #[test]
 fn dlls_clean_up_before_the_scan() {
@@ -40,8 +53,7 @@ fn dlls_clean_up_before_the_scan() {
 #[test]
 fn ctrl_c_leaves_an_attached_program_running() {
     let mut target = program(Pdb64).alone().arg("wait").spawn();
-    let mut tapline = System::Windows.tapline("cover").option("--pid", target.announced_pid()).spawn();
-    tapline.wait_for("attached to");
+    let mut tapline = System::Windows.tapline("cover").attach(target.announced_pid());
     tapline.signal("INT");
     assert!(!tapline.finish().exits(0).result().lines("endings.c").missed.is_empty());
     assert!(target.is_alive());

@@ -19,6 +19,11 @@ per_toolchain!(exceptions_are_as_without_a_debugger, [Pdb64, Pdb32], |toolchain|
     assert_eq!(program.tapline("check").run().exits(alone.code).stdout, alone.stdout);
 });
 
+per_toolchain!(the_debug_heap_is_off, [Pdb64, Pdb32], |toolchain| {
+    let run = toolchain.compile("windows/debug_heap.c", "").tapline("check").run().exits(0);
+    assert_eq!(run.stdout, "flags 0, filled blocks 0\n");
+});
+
 #[test]
 fn awkward_arguments_and_paths_arrive_unchanged() {
     let words = ["", "two words", r#"say "hi""#, r"ends in\", r#"a\\"b"#, "größe 日本", "%PATH%", "a&b", "*"];

@@ -1,4 +1,5 @@
-/* Waits in a signal handler that interrupted an allocator within the bytes that a hook replaces. */
+/* Is interrupted within the bytes of an allocator that a hook replaces. It waits in the signal handler, or, given an
+   argument, stops at that very instruction. */
 #include "leak.h"
 
 #include <signal.h>
@@ -9,16 +10,22 @@ void *take(size_t size, void *heap);
 __asm__(".text\n.globl take\n.type take, @function\ntake: nop; mov (%rsi), %rax; mov %rsi, %rax; ret\n.size take, . - take");
 
 static void *heap;
+static int stops;
 
 static void on_fault(int signal) {
     announce();
-    read_line();
+    if (stops) raise(SIGTSTP);
+    else read_line();
     mprotect(heap, 4096, PROT_READ);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    stops = argc > 1;
     heap = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    signal(SIGSEGV, on_fault);
+    /* The mask holds the stop back until the handler has returned. */
+    struct sigaction action = {.sa_handler = on_fault};
+    sigaddset(&action.sa_mask, SIGTSTP), sigaction(SIGSEGV, &action, NULL), signal(SIGTSTP, SIG_DFL);
     CHECK(take(8, heap) == heap);
+    CHECK(*(volatile unsigned char *)take == 0xe9);
     return 0;
 }

@@ -8,7 +8,7 @@ __attribute__((constructor)) static void on_load(void) { lose(malloc(5)); }
 #endif
 
 EXPORT void NAME(size_t size) {
-    lose(malloc(size));
+    lose(malloc(size));   // @leak
 }
 
 EXPORT void keep(void) { own = malloc(900); }

@@ -5,7 +5,10 @@ static NOINLINE void leak(void) {
     memset(malloc(555), 0, 555); // @leak
 }
 
+static volatile LONG churning;
+
 static void churn(void *unused) {
+    InterlockedIncrement(&churning);
     for (;;) free(malloc(24));
 }
 
@@ -23,6 +26,14 @@ static void kill_child(const char *program) {
     WaitForSingleObject(child.hProcess, INFINITE);
 }
 
+/* A console delivers Ctrl-C by starting a thread in this routine. */
+static void press_ctrl_c(void) {
+    void *routine = find_symbol(load_library("kernelbase.dll"), "CtrlRoutine");
+    SetConsoleCtrlHandler(NULL, FALSE);
+    join_thread(CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)routine, (void *)CTRL_C_EVENT, 0, NULL));
+    say("survived");
+}
+
 int main(int argc, char **argv) {
     const char *how = argv[1];
     if (!strcmp(how, "kill")) return kill_child(argv[0]), 9;
@@ -31,11 +42,14 @@ int main(int argc, char **argv) {
     clear_stack();
 
     if (!strcmp(how, "terminate")) TerminateProcess(GetCurrentProcess(), 7);
+    if (!strcmp(how, "abort")) abort();
+    if (!strcmp(how, "_exit")) _exit(8);
+    if (!strcmp(how, "ctrl-c")) press_ctrl_c();
     if (!strcmp(how, "crash")) *(volatile int *)8 = 0;
     if (!strcmp(how, "thread")) ExitThread(6);
     if (!strcmp(how, "busy")) {
         for (int i = 0; i < 4; i++) start_thread(churn, NULL);
-        sleep_ms(50);
+        while (churning < 4) sleep_ms(1);
     }
     if (!strcmp(how, "wait")) {
         if (argc > 2) SetEvent((HANDLE)(ULONG_PTR)atoi(argv[2]));

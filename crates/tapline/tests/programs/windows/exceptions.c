@@ -49,9 +49,6 @@ int main(void) {
     SetUnhandledExceptionFilter(filter);
     printf("debugger %d, debug heap setting %d\n", IsDebuggerPresent(), getenv("_NO_DEBUG_HEAP") != NULL);
 
-    /* NtGlobalFlag, whose bits 0x70 turn the debug heap on. */
-    char *peb = ((char **)NtCurrentTeb())[12];
-    printf("debug heap %d\n", (*(DWORD *)(peb + (sizeof peb == 8 ? 0xbc : 0x68)) & 0x70) != 0);
 
     __debugbreak();
     DebugBreak();

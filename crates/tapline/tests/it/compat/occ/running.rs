@@ -35,6 +35,15 @@ per_toolchain!(by_default_it_writes_html_and_leaves_children_alone, [Gcc, Pdb64]
     assert_eq!(Cobertura::of(&run).ran("child"), Some(false));
 });
 
+per_toolchain!(html_goes_to_the_folder_that_is_named, [Gcc, Pdb64], |toolchain| {
+    let dir = Scratch::new();
+    // On Windows the path has a colon of its own.
+    let export = format!("html:{}", toolchain.system().path(dir.join("out/my report")));
+    tests(toolchain).tapline("occ --modules tests").option("--export_type", export).dir(&dir).run().exits(EXIT_CODE);
+    assert!(dir.read("out/my report/index.html").starts_with("<!"));
+    assert_eq!(names_in(dir.path(), ""), ["LastCoverageResults.log", "out"]);
+});
+
 per_toolchain!(the_working_dir_is_only_the_programs, [Gcc, Pdb64], |toolchain| {
     let dir = Scratch::new();
     dir.write("work here/keep", "");

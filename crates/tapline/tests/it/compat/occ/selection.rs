@@ -14,6 +14,11 @@ per_toolchain!(patterns_match_any_part_in_any_case, [Gcc, Pdb64], |toolchain| {
     assert_eq!(names, ["tests/shared.h", "tests/tests.c"]);
 });
 
+per_toolchain!(only_the_named_modules_count, [Gcc, Pdb64], |toolchain| {
+    let run = tests(toolchain).tapline("occ --modules HEL*R. --sources compat --export_type cobertura:c.xml").run();
+    assert_eq!(Cobertura::of(&run.exits(EXIT_CODE)).names(), ["helper/helper.c", "helper/shared.h"]);
+});
+
 per_toolchain!(an_empty_selection_only_warns, [Gcc, Pdb64], |toolchain| {
     let run = occ(&tests(toolchain), "--sources te?ts").run().exits(EXIT_CODE).says("no line was measured");
     assert!(Cobertura::of(&run).0.contains(r#"lines-valid="0""#));
@@ -54,6 +59,20 @@ per_toolchain!(a_diff_keeps_the_lines_that_it_adds, [Gcc, Pdb64], |toolchain| {
         ("tests/tests.c".into(), Lines { hit: vec![], missed: vec![write] }),
     ];
     assert_eq!(xml.classes(), expected);
+});
+
+per_toolchain!(a_name_in_a_diff_that_fits_two_files_needs_a_root, [Gcc, Pdb64], |toolchain| {
+    let dir = Scratch::new();
+    let one = dir.write("one/part.c", "int two(void);\nint main(void) { return two(); }\n");
+    let two = dir.write("two/part.c", "\nint two(void) { return 0; }\n");
+    let program = toolchain.build(one).source(two).name("tests").program();
+    dir.write("change.diff", "--- a/part.c\n+++ b/part.c\n@@ -1,0 +2 @@\n+x\n");
+    let run = |diff: &str| occ(&program, "").option("--unified_diff", diff).dir(&dir).run();
+    run("change.diff").exits(OWN_FAILURE).says("part.c in change.diff could be any of");
+
+    let xml = Cobertura::of(&run("change.diff?two").exits(0));
+    assert_eq!(xml.classes(), [("tests/part.c".into(), Lines { hit: vec![2], missed: vec![] })]);
+    assert!(between(&xml.0, "filename=\"", "\"").replace('\\', "/").ends_with("two/part.c"));
 });
 
 per_toolchain!(the_first_substitution_applies_before_the_patterns, [Gcc, Pdb64], |toolchain| {
