@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use tapline_core::{Address, Rva};
 use tapline_process::{Process, Result, Trap};
 
-use super::{Image, jump};
+use super::{Draft, Image, jump};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, INT3, Jump, NOP, Patch, Plan, Redirect};
+use crate::plan::{Fact, FunctionPlan, INT3, Jump, NOP, Plan, Redirect};
 use crate::record::Subject;
 
 /// Far longer than a processor takes to stop using code bytes that another has overwritten.
@@ -17,6 +17,15 @@ const SETTLING_TIME: Duration = Duration::from_micros(5);
 enum Site {
     Pad { function: usize, jump: Rva, fact: Fact },
     Instruction { function: usize, rva: Rva, first_byte: u8 },
+}
+
+/// What was put back when a patch was to be taken out.
+#[derive(PartialEq, Eq)]
+enum Retired {
+    No,
+    Code,
+    /// The program may have loaded one of the old entries, and go on using it.
+    Table,
 }
 
 impl Image {
@@ -60,8 +69,10 @@ impl Image {
             Some(Site::Pad { function, jump, fact }) => {
                 subject.record.note_process(function, trap.pid);
                 subject.record.see(&subject.plan, function, fact);
-                process.write(trap.address, &[NOP])?;
-                self.retire(process, subject, function, jump)?;
+                // Once the code no longer leads to the stub, only a thread that is in it can reach the pad again.
+                if self.retire(process, subject, function, jump)? != Retired::Code {
+                    process.write(trap.address, &[NOP])?;
+                }
                 Ok(Some(trap.address + 1))
             }
             Some(Site::Instruction { function, rva, first_byte }) => {
@@ -76,11 +87,11 @@ impl Image {
                     return Ok(Some(destination));
                 }
                 // A child may have been forked while a patch was half retired.
-                let is_retired = match self.patch_from(&subject.plan.functions[function], rva) {
+                let retired = match self.patch_from(&subject.plan.functions[function], rva) {
                     Some(jump) => self.retire(process, subject, function, jump)?,
-                    None => false,
+                    None => Retired::No,
                 };
-                if !is_retired {
+                if retired != Retired::Code {
                     process.write(trap.address, &[first_byte])?;
                 }
                 Ok(Some(trap.address))
@@ -117,29 +128,32 @@ impl Image {
     }
 
     /// Takes a patch out if it has nothing more to show, so that the code runs at full speed.
-    fn retire(&self, process: &mut dyn Process, subject: &Subject, index: usize, jump: Rva) -> Result<bool> {
+    fn retire(&self, process: &mut dyn Process, subject: &Subject, index: usize, jump: Rva) -> Result<Retired> {
         let function = &subject.plan.functions[index];
         let is_done = |jump: &&Jump| subject.record.has_seen_all(index, jump);
         let Some(patch) = function.jump_at(jump).filter(is_done).and_then(|jump| self.installed(jump)) else {
-            return Ok(false);
+            return Ok(Retired::No);
         };
-        for (start, bytes) in
-            self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact))
-        {
-            replace(process, patch, self.address(start), &bytes)?;
+        let edits = self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact));
+        if !matches!(patch.redirect, Redirect::Entries { .. }) {
+            edits.iter().try_for_each(|(start, bytes)| replace(process, self.address(*start), bytes))?;
+            return Ok(Retired::Code);
         }
-        Ok(true)
+        // Nothing can keep running threads from reading an entry that is half written.
+        if !process.is_paused() {
+            return Ok(Retired::No);
+        }
+        let mut draft = Draft::read(process, patch.table_entries().map(|entry| self.addresses(&entry)).collect())?;
+        edits.iter().for_each(|(start, bytes)| draft.set(self.address(*start), bytes));
+        draft.write(process).map(|()| Retired::Table)
     }
 }
 
 /// Overwrites a patch without pausing the process, which would interrupt its system calls. An `int3` keeps other
-/// threads off the first instruction while the rest changes. A table cannot be guarded so, and stays as it is.
-fn replace(process: &mut dyn Process, patch: &Patch, address: Address, bytes: &[u8]) -> Result<()> {
+/// threads off the first instruction while the rest changes.
+fn replace(process: &mut dyn Process, address: Address, bytes: &[u8]) -> Result<()> {
     if process.is_paused() {
         return process.write(address, bytes);
-    }
-    if matches!(patch.redirect, Redirect::Entries { .. }) {
-        return Ok(());
     }
     // Threads that met the guard come here too, and must not raise it for each other without end.
     let mut now = vec![0; bytes.len()];

@@ -161,6 +161,12 @@ impl Tid {
         unsafe { self.request(libc::PTRACE_SETREGS, 0, &raw const *regs as usize) }.map(drop)
     }
 
+    /// Cheaper than `set_regs`, for which the kernel checks and sets each register in turn.
+    pub fn set_rip(self, rip: u64) -> io::Result<()> {
+        // SAFETY: this request takes an offset and a number, and touches no memory of ours.
+        unsafe { self.request(libc::PTRACE_POKEUSER, mem::offset_of!(Regs, rip), rip as usize) }.map(drop)
+    }
+
     /// The `xsave` area, or as much of it as `buffer` holds.
     pub fn vector_state(self, buffer: &mut [u64]) -> io::Result<()> {
         const NT_X86_XSTATE: usize = 0x202;

@@ -4,13 +4,15 @@
 //! telling us. So we keep a copy of the action, and put both back. That the signal was blocked leaves one trace, the
 //! reset of a handler. Without a handler, we go by whether the thread blocks everything else.
 
+use std::cell::LazyCell;
+
 use tapline_core::{Address, Gap, GapKind, Pid};
 
 use super::inject::Scope;
 use super::memory::find_all;
 use super::os_error;
 use super::procfs::Facts;
-use super::ptrace::Tid;
+use super::ptrace::{SignalSet, Tid};
 use super::stub::Site;
 use super::task::{Int3, Stop};
 use super::tree::{Tree, unless_gone};
@@ -119,12 +121,15 @@ impl Tree {
 
     fn restore_mask(&mut self, tid: Tid, trap: Int3, action: Action) -> Result<()> {
         let task = self.task_mut(tid)?;
+        let mask = LazyCell::new(|| tid.signal_mask().ok());
         task.blocked_trap = match action.is_handler() {
             true => trap.is_mask_known && task.blocked_trap,
-            false => trap.hides_signal || blocks_everything(tid),
+            false => trap.hides_signal || mask.is_some_and(blocks_everything),
         };
-        if task.blocked_trap {
-            _ = tid.signal_mask().and_then(|mask| tid.set_signal_mask(mask.with(libc::SIGTRAP)));
+        if task.blocked_trap
+            && let Some(mask) = *mask
+        {
+            _ = tid.set_signal_mask(mask.with(libc::SIGTRAP));
         }
         Ok(())
     }
@@ -137,7 +142,7 @@ impl Tree {
         let mut suspects: Vec<_> = tasks.collect();
         let is_alone = suspects.len() == 1;
         for (tid, task) in &mut suspects {
-            task.blocked_trap |= is_alone || blocks_everything(**tid);
+            task.blocked_trap |= is_alone || tid.signal_mask().is_ok_and(blocks_everything);
             task.trap = task.trap.map(|trap| Int3 { is_mask_known: true, ..trap });
         }
         Ok(())
@@ -209,7 +214,6 @@ impl Tree {
 }
 
 /// Programs block the signals of faults only when they block them all.
-fn blocks_everything(tid: Tid) -> bool {
-    let faults = [libc::SIGILL, libc::SIGABRT, libc::SIGFPE];
-    tid.signal_mask().is_ok_and(|mask| faults.iter().all(|&signal| mask.has(signal)))
+fn blocks_everything(mask: SignalSet) -> bool {
+    [libc::SIGILL, libc::SIGABRT, libc::SIGFPE].into_iter().all(|signal| mask.has(signal))
 }

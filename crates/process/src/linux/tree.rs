@@ -172,8 +172,13 @@ impl Tree {
 
     /// Sets what [`restart::next_pc`] gives.
     pub fn set_pc(&self, tid: Tid, pc: Address) -> Result<()> {
-        let regs = self.regs(tid)?;
-        self.set_regs(tid, Regs { rip: (pc + (Address(regs.rip) - restart::next_pc(&regs))).0, ..regs })
+        let (task, regs) = (self.task(tid)?, self.regs(tid)?);
+        let Address(rip) = pc + (Address(regs.rip) - restart::next_pc(&regs));
+        if rip != regs.rip {
+            tid.set_rip(rip).map_err(|_| Error::Gone(task.owner))?;
+            task.regs.set(Some(Regs { rip, ..regs }));
+        }
+        Ok(())
     }
 }
 
