@@ -46,10 +46,6 @@ impl<'a> Cursor<'a> {
         self.array().map(u32::from_le_bytes)
     }
 
-    pub fn u64(&mut self) -> Option<u64> {
-        self.array().map(u64::from_le_bytes)
-    }
-
     pub fn rva(&mut self) -> Option<Rva> {
         self.u32().map(Rva)
     }

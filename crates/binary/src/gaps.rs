@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tapline_core::{Gap, GapKind};
 
 /// A file that is corrupt throughout should not bury the rest of the report.
-const LIMIT: usize = 20;
+const MOST_OF_A_KIND: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Gaps(Arc<Mutex<BTreeSet<Gap>>>);
@@ -14,7 +14,7 @@ pub struct Gaps(Arc<Mutex<BTreeSet<Gap>>>);
 impl Gaps {
     pub fn add(&self, kind: GapKind, problem: impl Into<String>, remedy: impl Into<String>) {
         let mut gaps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_full = gaps.iter().filter(|gap| gap.kind == kind).count() >= LIMIT;
+        let is_full = gaps.iter().filter(|gap| gap.kind == kind).count() >= MOST_OF_A_KIND;
         gaps.insert(if is_full {
             Gap::new(kind, "", "there are more such problems than are listed")
         } else {

@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod binary;
+mod callee;
 #[allow(unsafe_code)]
 mod contents;
 mod cursor;
@@ -27,6 +28,7 @@ mod system;
 mod unwind;
 
 pub use binary::Binary;
+pub use callee::Callee;
 pub use library::{Error, Library};
 pub use linking::{Linking, Needed};
 pub use model::*;

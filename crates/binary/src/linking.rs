@@ -8,6 +8,7 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::read::pe::{ImageNtHeaders, PeFile};
 use object::{Endianness, Object, ReadCache, elf};
 
+/// How many of a program's libraries are listed without running it.
 const MAX_LIBRARIES: usize = 2000;
 const ELF_FOLDERS: [&str; 6] =
     ["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"];

@@ -8,6 +8,9 @@ pub const PAGE: u64 = 4096;
 
 pub const INT3: u8 = 0xcc;
 pub const NOP: u8 = 0x90;
+pub const RET: u8 = 0xc3;
+/// The opcode of `call rel32`.
+pub const CALL: u8 = 0xe8;
 /// The opcode of `jmp rel32`.
 pub const JMP: u8 = 0xe9;
 pub const JMP_SIZE: usize = 5;

@@ -10,6 +10,7 @@ use crate::plan::{Fact, Jump, Plan};
 
 /// How often a jump without a patch is trapped, for each of its edges, before the rest are given up.
 const WATCHES_PER_EDGE: usize = 4;
+/// The same for all its edges together.
 const MAX_WATCHES: usize = 32;
 
 /// A binary, its plan, and the record.

@@ -29,3 +29,8 @@ pub enum Error {
     #[error("cannot {action}: {source}")]
     Os { action: String, source: io::Error },
 }
+
+/// For `map_err`. `action` completes "cannot ...".
+pub(crate) fn os_error(action: impl std::fmt::Display) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::Os { action: action.to_string(), source }
+}

@@ -3,6 +3,7 @@
 //! A `catch` block is called like a function, and returns the address at which its parent goes on.
 
 use iced_x86::{Mnemonic, OpKind, Register};
+use tapline_core::x86::little_endian;
 use tapline_core::{Bitness, Rva};
 
 use crate::cursor::Cursor;
@@ -142,9 +143,7 @@ fn compressed_info(image: &Image, function: Rva, at: Rva, pads: &mut Vec<Rva>, c
 /// A number whose low bits tell its length.
 fn packed(table: &mut Cursor) -> Option<u32> {
     match table.0.first()?.trailing_ones() + 1 {
-        length @ ..=4 => {
-            Some(table.take(length as usize)?.0.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte)) >> length)
-        }
+        length @ ..=4 => Some(little_endian(table.take(length as usize)?.0) as u32 >> length),
         _ => table.skip(1)?.u32(),
     }
 }

@@ -115,10 +115,7 @@ impl Image {
     pub fn pointer_at(&self, rva: Rva) -> Option<Rva> {
         let relocated =
             self.relocated.get_or_init(|| self.file.iter().flat_map(|file| elf::relocated(self, file)).collect());
-        let stored = || match self.bitness {
-            Bitness::Bits32 => self.cursor(rva).u32().map(u64::from),
-            Bitness::Bits64 => self.cursor(rva).u64(),
-        };
+        let stored = || self.bitness.words(self.bytes_at(rva)).next();
         self.layout.rva(relocated.get(&rva).copied().or_else(stored).filter(|&address| address != 0)?)
     }
 

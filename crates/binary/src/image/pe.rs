@@ -116,9 +116,7 @@ pub fn slots(image: &Image, directories: DataDirectories) -> FxHashMap<Rva, Slot
     ));
     let width = image.bitness.pointer_size() as u32;
     let entries = lists.flat_map(|(names, slots)| {
-        let mut names = image.cursor(names);
-        let next = move || if width == 8 { names.u64() } else { names.u32().map(u64::from) };
-        iter::from_fn(next)
+        (image.bitness.words(image.bytes_at(names)))
             .take_while(|&name| name != 0)
             .zip(iter::successors(Some(slots), move |&slot| Some(slot + width)))
     });

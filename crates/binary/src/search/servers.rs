@@ -14,9 +14,13 @@ use ureq::tls::{RootCerts, TlsConfig};
 use super::Refusals;
 use crate::pdb;
 
+/// A larger download is given up.
 const LARGEST_FILE: u64 = 8 << 30;
+/// A server that takes longer is not asked again in this run.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// From the request to the start of the answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// For one file.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 

@@ -4,6 +4,7 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::Rva;
 
+use crate::Callee;
 use crate::image::Image;
 use crate::module::Module;
 
@@ -11,21 +12,6 @@ use crate::module::Module;
 const LONGEST_SEARCH: usize = 2000;
 /// How long compilers put off cleaning up after a call, in instructions.
 const LONGEST_DELAY: usize = 12;
-
-const NEVER_RETURN: [&str; 12] = [
-    "__stack_chk_fail",
-    "__assert_fail",
-    "abort",
-    "exit",
-    "_exit",
-    "_Exit",
-    "longjmp",
-    "pthread_exit",
-    "_Unwind_Resume",
-    "__cxa_throw",
-    "_CxxThrowException",
-    "ExitProcess",
-];
 
 /// What a call in 32-bit code does to its caller's stack.
 #[derive(Clone, Copy)]
@@ -53,7 +39,7 @@ impl Calls {
     pub fn may_return(&mut self, module: &Module, call: &Instruction) -> bool {
         let Some(callee) = branch_target(call).or_else(|| module.image.fixed_operand(call)) else { return true };
         let name = || module.symbols().callee_name(&module.image, callee);
-        *self.returns.entry(callee).or_insert_with(|| !name().is_some_and(|name| NEVER_RETURN.contains(&name)))
+        *self.returns.entry(callee).or_insert_with(|| name().is_none_or(|name| Callee::named(name).may_return()))
     }
 
     /// `pushed` is how many bytes look like the call's arguments.

@@ -8,12 +8,13 @@ use std::ops::Range;
 
 use iced_x86::Mnemonic;
 use object::Object;
+use tapline_core::x86::is_padding;
 use tapline_core::{Bitness, Rva};
 
 use super::Span;
 use super::calls::branch_target;
 use super::frame::{CallerFp, Frame};
-use super::trace::{Trace, Tracer, is_padding, is_prologue};
+use super::trace::{Trace, Tracer, is_prologue};
 use crate::image::Image;
 use crate::module::Module;
 use crate::{Format, UnwindRule};

@@ -13,6 +13,7 @@ use crate::image::Image;
 const RBP: u8 = 5;
 const HAS_HANDLER: u8 = 1 | 2;
 const IS_CHAINED: u8 = 4;
+/// How many chained unwind records are followed, since they could form a circle.
 const LONGEST_CHAIN: usize = 32;
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register};
 use rustc_hash::FxHashMap;
+use tapline_core::x86::is_padding;
 use tapline_core::{Bitness, Rva};
 
 use super::calls::{Calls, Effect, branch_target};
@@ -47,20 +48,6 @@ struct Path {
     saved: u16,
     /// If so it is real only if the call returns.
     follows_call: bool,
-}
-
-pub fn is_padding(instruction: &Instruction) -> bool {
-    let register = instruction.op0_register();
-    match instruction.mnemonic() {
-        Mnemonic::Nop | Mnemonic::Int3 => true,
-        // The long no-ops of 32-bit assemblers.
-        Mnemonic::Lea => {
-            instruction.memory_base() == register
-                && instruction.memory_index() == Register::None
-                && instruction.memory_displacement32() == 0
-        }
-        _ => false,
-    }
 }
 
 pub fn is_prologue(instruction: &Instruction) -> bool {

@@ -1,9 +1,9 @@
 //! Which blocks a test can be expected to run.
 
 use iced_x86::{Mnemonic, OpKind, Register};
+use tapline_binary::Callee;
 use tapline_core::Rva;
 
-use super::callee::Callee;
 use super::listing::Entry;
 use super::{Flow, Graph, Op};
 

@@ -5,10 +5,9 @@
 //! decision are the different places that it leads to.
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
-use tapline_binary::Function;
+use tapline_binary::{Callee, Function};
 use tapline_core::Rva;
 
-use super::callee::Callee;
 use super::classify::first_callee;
 use super::graph::Edge;
 use super::{Class, Flow, Graph, row_at};

@@ -72,8 +72,7 @@ impl Code for Fixture {
     }
 
     fn pointer_at(&self, rva: Rva) -> Option<Rva> {
-        let word = self.bytes_at(rva).get(..self.bitness.pointer_size() as usize)?;
-        Some(self.rva_of(word.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))))
+        self.bitness.words(self.bytes_at(rva)).next().map(|word| self.rva_of(word))
     }
 
     fn callee_name(&self, rva: Rva) -> Option<&str> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
-use tapline_core::Rva;
+use tapline_core::{Rva, x86};
 
 use super::decode::{Byte, Descent};
 use super::listing::Entry;
@@ -82,7 +82,7 @@ impl Descent<'_> {
         let follows_table = self.bytes_from(rva - 1).first() == Some(&Byte::Table);
         if data.contains(&rva) || follows_table {
             up_to_code(self)
-        } else if is_padding(&instruction) && !(may_be_statement && self.looks_like_code(rva, data)) {
+        } else if is_inner_padding(&instruction) && !(may_be_statement && self.looks_like_code(rva, data)) {
             instruction.len() as u32
         } else if self.looks_like_code(rva, data) {
             // Unless a table was read wrongly, compilers leave no code behind but a jump or two.
@@ -127,16 +127,8 @@ impl Descent<'_> {
     }
 }
 
-fn is_padding(instruction: &Instruction) -> bool {
-    let register = instruction.op0_register();
-    match instruction.mnemonic() {
-        Mnemonic::Nop | Mnemonic::Int3 => true,
-        Mnemonic::Mov => instruction.op1_kind() == OpKind::Register && instruction.op1_register() == register,
-        Mnemonic::Lea => {
-            instruction.memory_base() == register
-                && instruction.memory_index() == Register::None
-                && instruction.memory_displacement64() == 0
-        }
-        _ => false,
-    }
+/// Inside a function, `mov esi, esi` is padding too. At its start it would be Microsoft's room for a hot patch.
+fn is_inner_padding(instruction: &Instruction) -> bool {
+    let is_move = instruction.mnemonic() == Mnemonic::Mov && instruction.op1_kind() == OpKind::Register;
+    x86::is_padding(instruction) || is_move && instruction.op0_register() == instruction.op1_register()
 }

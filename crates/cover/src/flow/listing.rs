@@ -2,9 +2,9 @@
 
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
+use tapline_binary::Callee;
 use tapline_core::Rva;
 
-use super::callee::Callee;
 use super::{Code, Table};
 
 #[derive(Default)]

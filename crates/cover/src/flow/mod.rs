@@ -3,7 +3,6 @@
 //! [`decode`] finds the instructions, [`Graph`] joins them into blocks, [`classify`] tells which blocks the programmer
 //! wrote, and [`decisions`] which jumps are the programmer's branches.
 
-mod callee;
 mod classify;
 mod code;
 mod decisions;

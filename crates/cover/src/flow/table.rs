@@ -15,6 +15,7 @@ use tapline_core::Rva;
 
 use super::{Code, Flow, Op, has_memory_operand};
 
+/// How many entries of one jump table are read.
 const MAX_ENTRIES: u32 = 1 << 16;
 
 #[derive(Clone, Debug)]

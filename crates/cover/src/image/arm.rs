@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use tapline_core::x86::{INT3, PAGE};
 use tapline_core::{Address, Rva};
 use tapline_process::{Error, Process, Result};
 
-use super::verify::{is_same_code, little_endian};
+use super::verify::is_same_code;
 use super::{Draft, HookedProbe, Image, stubs};
-use crate::plan::{FunctionPlan, INT3, Jump, Patch, Redirect};
+use crate::plan::{FunctionPlan, Jump, Patch, Redirect};
 use crate::record::Subject;
 
 /// How much of each stack is searched for the saved state of a thread that is in a signal handler.
@@ -125,10 +126,10 @@ impl Image {
             let mut stack = vec![0; own_end.map_or(STACK_SEARCHED, |end| STACK_SEARCHED.min(end - top)) as usize];
             // The end of a signal stack is not known.
             while !stack.is_empty() && process.read(top, &mut stack).is_err() {
-                let last_page = (top + (stack.len() as u64 - 1)).align_down(stubs::PAGE);
+                let last_page = (top + (stack.len() as u64 - 1)).align_down(PAGE);
                 stack.truncate((last_page.max(top) - top) as usize);
             }
-            let words = stack.chunks_exact(size as usize).map(little_endian).map(Address);
+            let words = process.bitness().words(&stack).map(Address);
             found.extend(words.filter(|word| self.range.contains(word)));
         }
         Ok(found)

@@ -1,11 +1,12 @@
 //! Takes probes and patches out of a paused process, in bulk.
 
+use tapline_core::x86::{INT3, NOP};
 use tapline_core::{Pid, Rva};
 use tapline_process::{Process, Result};
 
 use super::{Draft, Image};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, INT3, NOP, Patch};
+use crate::plan::{Fact, FunctionPlan, Patch};
 use crate::record::Subject;
 
 impl Image {

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use tapline_core::Address;
+use tapline_core::x86::PAGE;
 use tapline_process::{Error, Process, Result};
-
-use super::stubs::PAGE;
 
 /// Ranges closer than this are handled as one. No whole page, which might be unmapped, fits between them.
 const MAX_GAP: u64 = PAGE - 1;

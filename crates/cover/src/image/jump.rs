@@ -2,9 +2,8 @@
 
 use iced_x86::{ConditionCode, Instruction, OpKind, Register};
 use tapline_core::Address;
+use tapline_core::x86::little_endian;
 use tapline_process::{Process, Registers};
-
-use super::verify::little_endian;
 
 const CARRY: u32 = 1 << 0;
 const PARITY: u32 = 1 << 2;
@@ -24,9 +23,7 @@ pub fn destination(process: &dyn Process, jump: &Instruction, registers: &Regist
         OpKind::Memory => {
             let is_absolute = jump.memory_base() == Register::None;
             let entry = jump.virtual_address(0, 0, |register, _, _| Some(value(register)))?;
-            let mut bytes = vec![0; size];
-            process.read(address(entry.wrapping_add(if is_absolute { shift } else { 0 })), &mut bytes).ok()?;
-            Some(Address(little_endian(&bytes)))
+            process.read_pointer(address(entry.wrapping_add(if is_absolute { shift } else { 0 }))).ok()
         }
         _ => {
             let is_taken = holds(jump.condition_code(), registers.flags);

@@ -5,12 +5,12 @@ use std::hash::Hasher;
 use std::ops::Range;
 
 use rustc_hash::FxHasher;
+use tapline_core::x86::PAGE;
 use tapline_core::{Address, Bitness};
 use tapline_process::{Access, Process, RegionKind, Result};
 
 use crate::record::Subject;
 
-pub const PAGE: u64 = 4096;
 const MAGIC: [u8; 8] = *b"tapstubs";
 const HEADER_SIZE: u64 = 16;
 /// Larger regions are a JIT's, and take too long to search.

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use tapline_core::x86::{INT3, NOP};
 use tapline_core::{Address, Rva};
 use tapline_process::{Process, Result, Trap};
 
 use super::{Draft, Image, jump};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, INT3, Jump, NOP, Plan, Redirect};
+use crate::plan::{Fact, FunctionPlan, Jump, Plan, Redirect};
 use crate::record::Subject;
 
 /// Far longer than a processor takes to stop using code bytes that another has overwritten.

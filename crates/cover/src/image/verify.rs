@@ -1,5 +1,7 @@
 //! A plan is made from the file, so it may be carried out only where memory holds the same code.
 
+use tapline_core::x86::little_endian;
+
 /// Whether `memory` is `file`, but for addresses that the loader has moved by `shift` and for the bytes that
 /// `is_excused`, given their offset.
 pub fn is_same_code(file: &[u8], memory: &[u8], shift: u64, is_excused: impl Fn(usize) -> bool) -> bool {
@@ -15,10 +17,6 @@ pub fn is_same_code(file: &[u8], memory: &[u8], shift: u64, is_excused: impl Fn(
         [4, 8].into_iter().any(|size| (at.saturating_sub(size - 1)..=at).any(|start| is_shifted(start, size)))
     };
     file.len() == memory.len() && (0..file.len()).all(|at| file[at] == memory[at] || is_excused(at) || is_relocated(at))
-}
-
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
 #[cfg(test)]

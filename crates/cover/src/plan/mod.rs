@@ -18,7 +18,6 @@ pub use function::{Fact, FunctionPlan, Jump, Place};
 pub use patch::{Patch, Redirect};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-pub use stub::{INT3, NOP};
 use tapline_binary::Function;
 use tapline_core::Rva;
 

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use tapline_core::x86::{self, displacement};
 use tapline_core::{Address, Rva};
 
-use super::stub::{JMP, JMP_SIZE, Stub, displacement};
+use super::stub::Stub;
 use super::window::Windows;
 use super::{Fact, Jump};
 use crate::flow::{Code, EntryForm, Flow, Graph, Op, Table};
@@ -83,9 +84,7 @@ impl Patch {
         let Range { start, end } = self.code;
         match &self.redirect {
             Redirect::Displacement => Some(vec![(end - 4, displacement(base + end, stub).into())]),
-            Redirect::Moved => {
-                Some(vec![(start, [&[JMP], &displacement(base + (start + JMP_SIZE), stub)[..]].concat())])
-            }
+            Redirect::Moved => Some(vec![(start, x86::jump(base + start, stub).into())]),
             Redirect::Entries { form, entries } => (entries.iter())
                 .map(|entry| Some((entry.rva, encode(*form, base, stub + u64::from(entry.pad))?)))
                 .collect(),

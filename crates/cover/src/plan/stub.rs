@@ -1,13 +1,9 @@
 //! A little code outside the module, through which a jump's edges are led so that each can have a probe.
 
+use tapline_core::x86::{INT3, JMP, NOP, displacement};
 use tapline_core::{Address, Rva};
 
 use super::Fact;
-
-pub const INT3: u8 = 0xcc;
-pub const NOP: u8 = 0x90;
-pub const JMP: u8 = 0xe9;
-pub const JMP_SIZE: u32 = 5;
 
 /// A stub does what the code that it stands for would do, once its pads are `nop`s. So it stays in the target for
 /// good, and a thread that is in it needs no care.
@@ -73,8 +69,4 @@ impl Stub {
             out[offset as usize] = INT3;
         }
     }
-}
-
-pub fn displacement(from: Address, to: Address) -> [u8; 4] {
-    ((to - from) as u32).to_le_bytes()
 }

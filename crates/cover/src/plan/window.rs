@@ -3,9 +3,10 @@
 //! A stub has no unwind data and no handlers, so nothing is moved that could call or fault.
 
 use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
+use tapline_core::x86::JMP_SIZE;
 use tapline_core::{Bitness, Rva};
 
-use super::stub::{JMP_SIZE, Stub};
+use super::stub::Stub;
 use super::{Fact, Jump, Patch, Redirect};
 use crate::flow::{Code, Flow, Graph, Op, has_memory_operand};
 
@@ -28,7 +29,7 @@ impl<'a> Windows<'a> {
     pub fn around(&mut self, index: usize, jump: &Jump) -> Option<Patch> {
         let ops = &self.graph.listing.ops;
         let (mut first, mut last) = (index, index);
-        let is_short = |first: usize, last: usize| ops[last].end() - ops[first].rva < JMP_SIZE;
+        let is_short = |first: usize, last: usize| ops[last].end() - ops[first].rva < JMP_SIZE as u32;
         while is_short(first, last)
             && self.graph.block_at(ops[first].rva).is_none()
             && ops[first - 1].rva >= self.free_from

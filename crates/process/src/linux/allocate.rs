@@ -3,10 +3,11 @@
 use std::io;
 use std::ops::Range;
 
+use tapline_core::x86::PAGE;
 use tapline_core::{Address, Pid};
 
 use super::inject::Scope;
-use super::maps::{Maps, PAGE};
+use super::maps::Maps;
 use super::tree::Tree;
 use super::{os_error, procfs};
 use crate::{Access, Error, Result};

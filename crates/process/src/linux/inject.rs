@@ -8,10 +8,10 @@ use std::ffi::c_long;
 use std::io;
 use std::ops::Range;
 
+use tapline_core::x86::PAGE;
 use tapline_core::{Address, Pid};
 
 use super::elf::Image;
-use super::maps::PAGE;
 use super::ptrace::{NO_SYSCALL, Regs, Status, Tid};
 use super::restart;
 use super::task::{Stop, Task};

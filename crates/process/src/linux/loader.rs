@@ -1,12 +1,11 @@
 //! Following the dynamic loader, which calls an empty function for debuggers whenever its list of modules changes.
 
+use tapline_core::x86::{CALL, INT3, JMP, JMP_SIZE, NOP, PAGE, RET, displacement};
 use tapline_core::{Address, Gap, GapKind, Pid};
 
 use super::elf::Image;
-use super::maps::PAGE;
 use super::memory::Memory;
 use super::modules::{Changes, LinkMap};
-use super::patch::{JUMP_SIZE, displacement};
 use super::ptrace::{SignalSet, Tid};
 use super::stub::{self, Site, Stub};
 use super::task::Stop;
@@ -14,7 +13,6 @@ use super::tree::{Due, Tree};
 use crate::{Access, Error, Event, Result};
 
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
-const RET: u8 = 0xc3;
 /// More than any loader has.
 const MAX_CODE_SIZE: u64 = 16 << 20;
 
@@ -160,8 +158,8 @@ fn hook_sites(memory: &Memory, loader: &Image, hook: Address) -> Result<Vec<(Add
     let bytes: [u8; 16] = memory.get(hook)?;
     let body = bytes.strip_prefix(&ENDBR64).unwrap_or(&bytes);
     let is_padded =
-        matches!(body, [RET, 0x66, 0x2e | 0x66, ..] | [RET, 0x0f, 0x1f, ..] | [RET, 0x90, 0x90, 0x90, 0x90, ..]);
-    if (is_padded || body.starts_with(&[RET, 0xcc, 0xcc, 0xcc, 0xcc])) && hook == hook.align_down(16) {
+        matches!(body, [RET, 0x66, 0x2e | 0x66, ..] | [RET, 0x0f, 0x1f, ..] | [RET, NOP, NOP, NOP, NOP, ..]);
+    if (is_padded || body.starts_with(&[RET, INT3, INT3, INT3, INT3])) && hook == hook.align_down(16) {
         return Ok(vec![(hook + (bytes.len() - body.len()) as u64, Site::LoaderReturn)]);
     }
     let mut sites = Vec::new();
@@ -173,13 +171,13 @@ fn hook_sites(memory: &Memory, loader: &Image, hook: Address) -> Result<Vec<(Add
 }
 
 fn calls_to(target: Address, start: Address, code: &[u8]) -> impl Iterator<Item = (Address, Site)> {
-    code.windows(JUMP_SIZE).zip(0u64..).filter_map(move |(bytes, offset)| {
+    code.windows(JMP_SIZE).zip(0u64..).filter_map(move |(bytes, offset)| {
         let kind = match bytes[0] {
-            0xe8 => Site::LoaderCall,
-            0xe9 => Site::LoaderReturn,
+            CALL => Site::LoaderCall,
+            JMP => Site::LoaderReturn,
             _ => return None,
         };
         let site = start + offset;
-        (bytes[1..] == displacement(site + JUMP_SIZE as u64, target)).then_some((site, kind))
+        (bytes[1..] == displacement(site + JMP_SIZE as u64, target)).then_some((site, kind))
     })
 }

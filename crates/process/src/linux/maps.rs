@@ -10,8 +10,6 @@ use tapline_core::Address;
 use super::procfs::without_deleted_mark;
 use crate::{Region, RegionKind};
 
-pub const PAGE: u64 = 4096;
-
 #[derive(Clone, Debug)]
 pub struct Mapping {
     pub range: Range<Address>,

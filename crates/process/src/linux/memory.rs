@@ -1,11 +1,12 @@
 //! One address space. After an `exec` it is simply empty, so a late write cannot reach the new program.
 
 use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::{io, mem, slice};
 
+use bytemuck::Pod;
 use tapline_core::{Address, Pid};
 
 use super::maps::Maps;
@@ -24,24 +25,6 @@ pub struct Memory {
     maps: Arc<File>,
     pagemap: Option<Arc<File>>,
 }
-
-/// # Safety
-/// Any bytes are a valid value, and there is no padding.
-pub unsafe trait Plain: Copy {}
-// SAFETY: an integer.
-unsafe impl Plain for u8 {}
-// SAFETY: an integer.
-unsafe impl Plain for u32 {}
-// SAFETY: an integer.
-unsafe impl Plain for u64 {}
-// SAFETY: integers, laid out without holes.
-unsafe impl Plain for libc::Elf64_Ehdr {}
-// SAFETY: integers, laid out without holes.
-unsafe impl Plain for libc::Elf64_Phdr {}
-// SAFETY: integers, laid out without holes.
-unsafe impl Plain for libc::Elf64_Sym {}
-// SAFETY: arrays add no padding.
-unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
 impl Memory {
     pub fn open(pid: Pid, tid: Tid) -> io::Result<Memory> {
@@ -64,16 +47,14 @@ impl Memory {
         unsafe { libc::process_vm_readv(Tid::from(self.pid).0, &local, 1, &remote, 1, 0) == buffer.len() as isize }
     }
 
-    pub fn get<T: Plain>(&self, address: Address) -> Result<T> {
-        Ok(self.get_many(address, 1)?[0])
+    pub fn get<T: Pod>(&self, address: Address) -> Result<T> {
+        let mut value = T::zeroed();
+        self.read(address, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
     }
 
-    pub fn get_many<T: Plain>(&self, address: Address, count: usize) -> Result<Vec<T>> {
-        // SAFETY: any bytes are a valid `T`.
-        let mut values = vec![unsafe { mem::zeroed::<T>() }; count];
-        // SAFETY: likewise, and the slice covers exactly the vector's elements.
-        self.read(address, unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), count * size_of::<T>()) })?;
-        Ok(values)
+    pub fn get_many<T: Pod>(&self, address: Address, count: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); count];
+        self.read(address, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
     }
 
     /// Ignores page protection, as a debugger's writes do.
@@ -97,15 +78,4 @@ impl Memory {
             _ => Error::Memory { pid: self.pid, address, length },
         }
     }
-}
-
-/// Every place where `pattern` starts in `bytes`.
-pub fn find_all<'a>(bytes: &'a [u8], pattern: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
-    let find = move |from: usize| {
-        let rest = bytes.get(from..)?;
-        // SAFETY: both pointers come with their slice's length.
-        let found = unsafe { libc::memmem(rest.as_ptr().cast(), rest.len(), pattern.as_ptr().cast(), pattern.len()) };
-        (!found.is_null()).then(|| found.addr() - bytes.as_ptr().addr())
-    };
-    std::iter::successors(find(0), move |&last| find(last + 1))
 }

@@ -47,8 +47,4 @@ pub use attach::{attach, list_processes, modules_of};
 pub use launch::launch;
 pub use program::find_program;
 
-use crate::Error;
-
-fn os_error(action: impl std::fmt::Display) -> impl FnOnce(std::io::Error) -> Error {
-    move |source| Error::Os { action: action.to_string(), source }
-}
+use crate::error::os_error;

@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashSet;
 use tapline_core::Address;
+use tapline_core::x86::PAGE;
 
 use super::elf::Image;
-use super::maps::{Mapping, Maps, PAGE};
+use super::maps::{Mapping, Maps};
 use super::memory::Memory;
 use super::procfs::{self, Layout};
 use super::ptrace::Tid;

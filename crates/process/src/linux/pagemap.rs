@@ -7,8 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
 use tapline_core::Address;
+use tapline_core::x86::PAGE;
 
-use super::maps::PAGE;
 use super::ptrace::check;
 
 /// The parts of `range` that are in memory or in swap.

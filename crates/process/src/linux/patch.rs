@@ -1,44 +1,30 @@
 //! The tracer's own jumps in a target's code. The engines see through them, and may put breakpoints on them.
 
 use tapline_core::Address;
+use tapline_core::x86::{INT3, JMP_SIZE};
 
 use super::memory::Memory;
 use crate::Result;
 
-pub const JUMP_SIZE: usize = 5;
-pub const INT3: u8 = 0xcc;
-
 #[derive(Clone, Copy)]
 pub struct Patch {
     pub site: Address,
-    pub original: [u8; JUMP_SIZE],
-    pub jump: [u8; JUMP_SIZE],
+    pub original: [u8; JMP_SIZE],
+    pub jump: [u8; JMP_SIZE],
 }
 
 #[derive(Clone, Default)]
 pub struct Patches(Vec<Patch>);
 
-/// The operand that leads to `target` from an instruction that ends at `end`.
-pub fn displacement(end: Address, target: Address) -> [u8; 4] {
-    ((target - end) as u32).to_le_bytes()
-}
-
-pub fn jump(from: Address, to: Address) -> [u8; JUMP_SIZE] {
-    let [a, b, c, d] = displacement(from + JUMP_SIZE as u64, to);
-    [0xe9, a, b, c, d]
-}
-
 impl Patch {
     /// Pairs each byte of the patch that lies in a buffer at `address` with its index there.
     fn overlap(&self, address: Address, length: usize) -> impl Iterator<Item = (usize, usize)> {
-        (0..JUMP_SIZE)
-            .map(move |own| (own, (self.site + own as u64 - address) as usize))
-            .filter(move |at| at.1 < length)
+        (0..JMP_SIZE).map(move |own| (own, (self.site + own as u64 - address) as usize)).filter(move |at| at.1 < length)
     }
 
     /// Puts the original back, unless the jump has gone, for instance with its module.
     pub fn undo(&self, memory: &Memory) -> Result<()> {
-        let present: [u8; JUMP_SIZE] = memory.get(self.site)?;
+        let present: [u8; JMP_SIZE] = memory.get(self.site)?;
         let kept = usize::from(present[0] == INT3);
         if present[kept..] == self.jump[kept..] {
             memory.write(self.site + kept as u64, &self.original[kept..])?;

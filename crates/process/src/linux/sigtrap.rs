@@ -6,10 +6,10 @@
 
 use std::cell::LazyCell;
 
+use memchr::memmem;
 use tapline_core::{Address, Gap, GapKind, Pid};
 
 use super::inject::Scope;
-use super::memory::find_all;
 use super::os_error;
 use super::procfs::Facts;
 use super::ptrace::{SignalSet, Tid};
@@ -20,6 +20,7 @@ use crate::{Error, Module, Result};
 
 /// `mov eax, SYS_rt_sigaction; syscall`
 const SIGACTION_CALL: [u8; 7] = [0xb8, libc::SYS_rt_sigaction as u8, 0, 0, 0, 0x0f, 0x05];
+/// How much of one segment of the C library, or of a static program, is searched for that call.
 const MAX_CODE_SIZE: u64 = 1 << 30;
 
 /// The kernel's `struct sigaction`.
@@ -65,7 +66,7 @@ impl Tree {
         let mut sites = Vec::new();
         for range in loaded.filter(|_| is_libc || is_static).flat_map(|loaded| &loaded.image.code) {
             let code = tracee.memory.get_many(range.start, (range.end - range.start).min(MAX_CODE_SIZE) as usize)?;
-            sites.extend(find_all(&code, &SIGACTION_CALL).map(|offset| range.start + offset as u64));
+            sites.extend(memmem::find_iter(&code, &SIGACTION_CALL).map(|offset| range.start + offset as u64));
         }
         Ok(sites)
     }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use tapline_core::Address;
+use tapline_core::x86::PAGE;
 
-use super::maps::{Maps, PAGE};
+use super::maps::Maps;
 use super::memory::Memory;
 
 /// glibc and musl put a thread's control block within this distance of its stack's top.

@@ -4,9 +4,9 @@ use std::ffi::c_int;
 use std::io;
 use std::time::{Duration, Instant};
 
+use tapline_core::x86::INT3;
 use tapline_core::{Address, Pid};
 
-use super::patch::INT3;
 use super::ptrace::{self, NO_SYSCALL, Status, Tid};
 use super::task::{Int3, Stop};
 use super::tree::{Due, Tree, unless_gone};

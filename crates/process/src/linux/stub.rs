@@ -10,10 +10,11 @@ use std::arch::global_asm;
 use std::ops::Range;
 
 use tapline_core::Address;
+use tapline_core::x86::{CALL, JMP, JMP_SIZE, PAGE, RET, displacement, jump};
 
-use super::maps::{Maps, PAGE};
+use super::maps::Maps;
 use super::memory::Memory;
-use super::patch::{JUMP_SIZE, Patch, displacement, jump};
+use super::patch::Patch;
 use crate::{Error, RegionKind, Result};
 
 pub const SIGNAL: i32 = libc::SIGURG;
@@ -170,7 +171,7 @@ impl Stub {
         let slot = self.slots(memory).find(|(_, patch)| [site, Address(0)].contains(&patch.site));
         let full = || Error::Os { action: "hook the loader".into(), source: std::io::ErrorKind::StorageFull.into() };
         let (slot, _) = slot.ok_or_else(full)?;
-        let original: [u8; JUMP_SIZE] = memory.get(site)?;
+        let original: [u8; JMP_SIZE] = memory.get(site)?;
         let mut contents = self.slot_code(slot, site, kind, original);
         contents.resize(SLOT_CODE_SIZE, 0);
         contents.extend(site.0.to_le_bytes().iter().chain(&original));
@@ -178,12 +179,12 @@ impl Stub {
         Ok(Patch { site, original, jump: jump(site, slot) })
     }
 
-    fn slot_code(self, slot: Address, site: Address, kind: Site, original: [u8; JUMP_SIZE]) -> Vec<u8> {
+    fn slot_code(self, slot: Address, site: Address, kind: Site, original: [u8; JMP_SIZE]) -> Vec<u8> {
         let branch = |code: &mut Vec<u8>, opcode: &[u8], target| {
             code.extend(opcode);
             code.extend(displacement(slot + (code.len() as u64 + 4), target));
         };
-        let next = site + JUMP_SIZE as u64;
+        let next = site + JMP_SIZE as u64;
         let mut code = Vec::new();
         if kind == Site::Sigaction {
             code.extend(original);
@@ -193,12 +194,12 @@ impl Stub {
         }
         code.extend([0x48, 0x8d, 0x64, 0x24, 0x80]); // lea rsp, [rsp - 128], past the red zone
         code.extend([0x6a, kind as u8]); // push
-        branch(&mut code, &[0xe8], self.0); // call
+        branch(&mut code, &[CALL], self.0);
         code.extend([0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0]); // lea rsp, [rsp + 136]
         match kind {
-            Site::LoaderReturn => code.push(0xc3),
-            Site::LoaderCall => branch(&mut code, &[0xe9], next),
-            Site::Sigaction => branch(&mut code, &[0xe9], next + 2),
+            Site::LoaderReturn => code.push(RET),
+            Site::LoaderCall => branch(&mut code, &[JMP], next),
+            Site::Sigaction => branch(&mut code, &[JMP], next + 2),
         }
         code
     }

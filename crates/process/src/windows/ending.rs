@@ -15,7 +15,8 @@ use crate::{Event, Exit, Process, Result, ThreadState};
 /// No system call's entry code is longer.
 const STUB_SIZE: u64 = 32;
 const CURRENT_PROCESS: u64 = u64::MAX;
-const KILLED_LIMIT: usize = 1 << 16;
+/// Of the threads that were killed, only so many of the last are kept as roots.
+const MAX_KILLED_THREADS: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Ending {
@@ -55,7 +56,7 @@ impl Target {
         } else if self.is_in_call(pc, "NtTerminateThread") || self.exceptions.break_in_threads.contains(&id) {
             return;
         }
-        if self.ending.killed.len() == KILLED_LIMIT {
+        if self.ending.killed.len() == MAX_KILLED_THREADS {
             self.ending.killed.pop_front();
         }
         self.ending.killed.extend(thread.last_state(&self.remote));

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use tapline_core::x86::PAGE;
 use tapline_core::{Address, ThreadId};
 
 use super::port::Exception;
@@ -37,7 +38,7 @@ impl Filter {
                 return None;
             }
             Some(&(page, _)) => page,
-            None => self.spare_pages.pop().or_else(|| remote.allocate(4096, Access::ReadWrite, None).ok())?,
+            None => self.spare_pages.pop().or_else(|| remote.allocate(PAGE, Access::ReadWrite, None).ok())?,
         };
         self.calls.insert(thread.id, (page, sp));
         remote.pages_at(sp - 256).filter(|stack| stack.is_writable())?;

@@ -2,6 +2,7 @@
 
 use object::pe::{IMAGE_REL_BASED_ABSOLUTE, IMAGE_REL_BASED_DIR64, IMAGE_REL_BASED_HIGHLOW};
 use object::read::pe::RelocationBlockIterator;
+use tapline_core::x86::{PAGE, little_endian};
 use tapline_core::{Address, Bitness};
 
 use super::remote::Remote;
@@ -9,7 +10,8 @@ use crate::Result;
 
 pub const EXPORTS: usize = 0;
 const RELOCATIONS: usize = 5;
-const DIRECTORY_LIMIT: u32 = 64 << 20;
+/// How much of a mapped image's table of exports or relocations is read.
+const MAX_DIRECTORY_SIZE: u32 = 64 << 20;
 const PE32_MAGIC: u16 = 0x10b;
 
 pub struct Header {
@@ -45,7 +47,7 @@ impl Header {
         let counter = if self.bitness() == Bitness::Bits32 { 23 } else { 27 };
         let [start, size] = [1, 2].map(|word| self.words[counter + 2 * index + word]);
         let exists = index < self.words[counter] as usize;
-        let mut content = vec![0; if exists { size.min(DIRECTORY_LIMIT) as usize } else { 0 }];
+        let mut content = vec![0; if exists { size.min(MAX_DIRECTORY_SIZE) as usize } else { 0 }];
         remote.read(self.base + u64::from(start), &mut content)?;
         Ok((start, content))
     }
@@ -60,7 +62,7 @@ impl Header {
             return Ok(());
         }
         let Some(mut blocks) = self.blocks(remote) else { return Ok(()) };
-        let value = |bytes: &[u8]| Address(bytes[..width].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)));
+        let value = |bytes: &[u8]| Address(little_endian(&bytes[..width]));
 
         // Should the system have moved it without saying so in the header, the addresses tell.
         let pointing_into = |base: Address| {
@@ -92,9 +94,9 @@ impl Header {
                 .collect::<Option<_>>()?;
             let (Some(&first), Some(&last)) = (rvas.iter().min(), rvas.iter().max()) else { continue };
             let start = self.base + u64::from(first);
-            let mut bytes = vec![0; (last - first).min(4096) as usize + remote.bitness.pointer_size() as usize];
+            let mut bytes = vec![0; (last - first).min(PAGE as u32) as usize + remote.bitness.pointer_size() as usize];
             let follows = blocks.last().is_none_or(|before| before.start + before.bytes.len() as u64 <= start);
-            if !follows || last - first > 4096 || u64::from(first) + bytes.len() as u64 > self.image_size() {
+            if !follows || last - first > PAGE as u32 || u64::from(first) + bytes.len() as u64 > self.image_size() {
                 return None;
             }
             remote.read_raw(start, &mut bytes).ok()?;

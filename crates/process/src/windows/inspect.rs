@@ -16,6 +16,7 @@ use super::image::Image;
 use super::memory::Pages;
 use super::remote::Remote;
 use super::sys;
+use crate::error::os_error;
 use crate::{Error, Module, ProcessInfo, Result};
 
 const LOOK: u32 = PROCESS_QUERY_INFORMATION | PROCESS_VM_READ;
@@ -37,8 +38,8 @@ pub fn modules_of(pid: Pid) -> Result<Vec<Module>> {
 
 pub fn list_processes() -> Result<Vec<ProcessInfo>> {
     // SAFETY: the new handle is ours alone.
-    let snapshot = unsafe { sys::own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) }
-        .map_err(|source| Error::Os { action: "list the processes".into(), source })?;
+    let snapshot =
+        unsafe { sys::own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) }.map_err(os_error("list the processes"))?;
     let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
     let mut processes = Vec::new();
     // SAFETY: the entry states its own size.

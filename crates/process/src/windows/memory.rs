@@ -75,9 +75,7 @@ impl Remote {
     }
 
     pub fn read_pointer(&self, address: Address) -> Result<Address> {
-        let mut bytes = [0; 8];
-        self.read(address, &mut bytes[..self.bitness.pointer_size() as usize])?;
-        Ok(Address(u64::from_le_bytes(bytes)))
+        crate::process::read_pointer(self.bitness, |word| self.read(address, word))
     }
 
     pub fn write(&self, mut address: Address, mut bytes: &[u8]) -> Result<()> {

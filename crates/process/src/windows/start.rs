@@ -26,6 +26,7 @@ use super::remote::Remote;
 use super::target::PATIENCE;
 use super::tracer::{Debugger, Options};
 use super::{command_line, inspect, sys};
+use crate::error::os_error;
 use crate::{Error, Launch, Origin, Result, Tracer};
 
 /// Starts a program, stopped before its first instruction.
@@ -41,7 +42,7 @@ pub fn launch(launch: &Launch) -> Result<Box<dyn Tracer>> {
         None => command.args(&launch.arguments),
     };
     if let Some(folder) = &launch.working_dir {
-        folder.read_dir().map_err(|source| Error::Os { action: format!("enter {}", folder.display()), source })?;
+        folder.read_dir().map_err(os_error(format!("enter {}", folder.display())))?;
         command.current_dir(folder);
     }
     command.creation_flags(if launch.follow_children { DEBUG_PROCESS } else { DEBUG_ONLY_THIS_PROCESS });

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
+use tapline_core::x86::INT3;
 use tapline_core::{Address, Bitness, Gap, Pid, ThreadId};
 use windows_sys::Win32::System::Diagnostics::Debug::DebugBreakProcess;
 
@@ -22,7 +23,6 @@ use crate::{Access, Error, Event, Module, Origin, Process, ProcessInfo, Region, 
 /// How long a process may take to stop.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
-const INT3: u8 = 0xcc;
 const RUNTIME_FUNCTION_SIZE: u64 = 12;
 
 pub struct Target {

@@ -132,7 +132,7 @@ impl Thread {
         Ok(ThreadState {
             id: self.id,
             registers: context.registers(),
-            other_words: words(context.vector_bytes(), self.bitness).chain(teb.map(|teb| teb.0)).collect(),
+            other_words: self.bitness.words(context.vector_bytes()).chain(teb.map(|teb| teb.0)).collect(),
             stack: teb.and_then(|teb| stack(remote, teb)),
             is_exiting: false,
         })
@@ -143,7 +143,7 @@ impl Thread {
         let mut state = self.state(remote)?;
         let mut block = vec![0; remote.by_bitness(0x1000, 0x1838)];
         if self.teb(remote).is_some_and(|teb| remote.read_raw(teb, &mut block).is_ok()) {
-            state.other_words.extend(words(&block, self.bitness).filter(|&word| word != 0));
+            state.other_words.extend(self.bitness.words(&block).filter(|&word| word != 0));
         }
         Ok(state)
     }
@@ -190,11 +190,6 @@ pub fn is_teb(remote: &Remote, address: Address) -> bool {
 pub fn stack(remote: &Remote, teb: Address) -> Option<Range<Address>> {
     let word = |index: u64| remote.read_pointer(teb + index * remote.bitness.pointer_size()).ok();
     Some(word(2)?..word(1)?).filter(|stack| !stack.is_empty())
-}
-
-fn words(bytes: &[u8], bitness: Bitness) -> impl Iterator<Item = u64> {
-    let little_endian = |word: &[u8]| word.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
-    bytes.chunks_exact(bitness.pointer_size() as usize).map(little_endian)
 }
 
 impl Context {

@@ -17,6 +17,7 @@ use super::release::ResumeAt;
 use super::remote::Remote;
 use super::target::Target;
 use super::{inspect, sys};
+use crate::error::os_error;
 use crate::{Error, Event, Exit, Origin, Process, Result, Tracer, Waker};
 
 /// Nothing can interrupt the wait for a debug event, so wakers and Ctrl-C are looked for this often.
@@ -81,7 +82,7 @@ impl Debugger {
         let pid = message.pid;
         if let News::Process { process, .. } = &message.news {
             let remote = sys::duplicate(None, process.as_raw_handle()).and_then(|handle| Remote::new(pid, handle));
-            self.adopt(remote.map_err(|source| Error::Os { action: format!("examine process {pid}"), source })?);
+            self.adopt(remote.map_err(os_error(format!("examine process {pid}")))?);
         }
         let Some(target) = self.targets.get_mut(&pid) else {
             self.port.answer(pid, message.thread, Verdict::Continue);

@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use tapline_core::Address;
+use tapline_core::x86::{JMP, JMP_SIZE, RET, jump};
 
 use crate::platform::image::Exports;
 use crate::platform::remote::Remote;
@@ -15,10 +16,8 @@ use crate::platform::routines;
 use crate::platform::thread::Thread;
 use crate::{Access, Result};
 
-const JUMP: u8 = 0xe9;
-const JUMP_SIZE: usize = 5;
 /// `xor eax, eax; ret`
-const RETURN_FALSE: [u8; 3] = [0x31, 0xc0, 0xc3];
+const RETURN_FALSE: [u8; 3] = [0x31, 0xc0, RET];
 
 #[derive(Default)]
 pub struct Patches {
@@ -39,21 +38,21 @@ impl Patches {
         // The start is `mov eax, NUMBER`, in 64 bits after `mov r10, rcx`, which runs anywhere.
         let opening: &[u8] = remote.by_bitness(&[0xb8], &[0x4c, 0x8b, 0xd1, 0xb8]);
         let mut original = vec![0; opening.len() + 4];
-        let size = (trap.len() + original.len() + JUMP_SIZE) as u64;
+        let size = (trap.len() + original.len() + JMP_SIZE) as u64;
 
         remote.read(function, &mut original)?;
-        let detour = if original[0] == JUMP {
+        let detour = if original[0] == JMP {
             // A tapline that was killed may have left its detour behind, which serves again.
             let distance = remote.read_value::<i32>(function + 1)?;
-            let detour = function + JUMP_SIZE as u64 + i64::from(distance) as u64;
+            let detour = function + JMP_SIZE as u64 + i64::from(distance) as u64;
             let mut code = vec![0; trap.len() + original.len()];
             remote.read(detour, &mut code)?;
             let Some(displaced) = code.strip_prefix(trap) else { return Ok(()) };
             original = displaced.to_vec();
             detour
-        } else if original.starts_with(opening) && !is_running(remote, function, JUMP_SIZE) {
+        } else if original.starts_with(opening) && !is_running(remote, function, JMP_SIZE) {
             let detour = remote.allocate(size, Access::ReadExecute, Some(function..function + 16))?;
-            let back = jump(detour + size - JUMP_SIZE as u64, function + original.len() as u64);
+            let back = jump(detour + size - JMP_SIZE as u64, function + original.len() as u64);
             remote.write(detour, &[trap, &original, &back].concat())?;
             remote.write(function, &jump(function, detour))?;
             detour
@@ -91,9 +90,4 @@ impl Patches {
 fn is_running(remote: &Remote, function: Address, length: usize) -> bool {
     let inside = function + 1..function + length as u64;
     Thread::all(remote).iter().any(|thread| thread.pc().is_ok_and(|pc| inside.contains(&pc)))
-}
-
-fn jump(from: Address, to: Address) -> Vec<u8> {
-    let distance = (to - (from + JUMP_SIZE as u64)) as u32;
-    [&[JUMP], &distance.to_le_bytes()[..]].concat()
 }
