@@ -1,9 +1,11 @@
 //! The binaries that are covered, and the result so far.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
-use tapline_binary::Binary;
+use tapline_binary::{Binary, is_system_source};
 use tapline_core::Gap;
 use tapline_report::model::{CoveredFile, CoveredModule};
 
@@ -54,7 +56,18 @@ impl Catalog {
             }
             return None;
         }
-        let table = binary.line_table(&|file| self.sources.find(file, &self.settings).is_some());
+        let has_own_sources = AtomicBool::new(false);
+        let table = binary.line_table(&|file| {
+            let is_covered = self.sources.find(file, &self.settings).is_some();
+            if !has_own_sources.load(Relaxed) && (is_covered || !is_system_source(file)) {
+                has_own_sources.store(true, Relaxed);
+            }
+            is_covered
+        });
+        // A toolchain's start-up code can bring debug information into a module that was built without.
+        if !has_own_sources.into_inner() && !is_system && binary.gaps().is_empty() {
+            self.skipped.without_debug_info.insert(path.into());
+        }
         let files = table.files.iter().map(|file| self.sources.find(file, &self.settings)).collect();
         let subject = Subject::new(binary.clone(), Plan::new(&**binary, table.functions, &self.settings));
         self.entries.push(Entry { binary: binary.clone(), subject, files });

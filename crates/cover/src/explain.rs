@@ -22,8 +22,12 @@ pub struct Skipped {
 impl Skipped {
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
         self.without_debug_info.iter().map(|path| {
-            Gap::new(GapKind::NoDebugInfo, path, "has no debug information, so its lines are not counted")
-                .with_remedy(BUILD_WITH_DEBUG_INFO)
+            Gap::new(
+                GapKind::NoDebugInfo,
+                path,
+                "has no debug information for its own code, so its lines are not counted",
+            )
+            .with_remedy(BUILD_WITH_DEBUG_INFO)
         })
     }
 
