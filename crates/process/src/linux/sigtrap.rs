@@ -143,7 +143,9 @@ impl Tree {
         let mut suspects: Vec<_> = tasks.collect();
         let is_alone = suspects.len() == 1;
         for (tid, task) in &mut suspects {
-            task.blocked_trap |= is_alone || tid.signal_mask().is_ok_and(blocks_everything);
+            let is_sure = is_alone || tid.signal_mask().is_ok_and(blocks_everything);
+            task.is_mask_guessed |= task.blocked_trap && !is_sure;
+            task.blocked_trap |= is_sure;
             task.trap = task.trap.map(|trap| Int3 { is_mask_known: true, ..trap });
         }
         Ok(())
@@ -158,15 +160,20 @@ impl Tree {
         if !self.expects_breakpoints || task.shares_parents_memory() || !is_deliverable(self) {
             return Ok(());
         }
-        self.task_mut(tid)?.trap = None;
+        let task = self.task_mut(tid)?;
+        let (trap, was_guessed) = (task.trap.take(), std::mem::take(&mut task.is_mask_guessed));
         self.stop_threads(pid)?;
-        // With nobody else to blame, a reset is the program's own doing, and kills it as it would alone.
+        // With no other thread or guess to blame, a reset is the program's own doing, and kills it as it would alone.
         let others_trapped = self.tasks_of(pid).any(|(_, task)| task.trap.is_some());
-        if others_trapped && !self.tracee(pid)?.trap_action.is_default() && self.has_default_trap_action(pid)? {
+        let is_excused = others_trapped || was_guessed;
+        if is_excused && !self.tracee(pid)?.trap_action.is_default() && self.has_default_trap_action(pid)? {
             self.find_blockers(pid)?;
+            // The call may have to run on this very thread, whose trap must then be sent again.
+            self.task_mut(tid)?.trap = trap.filter(|_| !others_trapped);
             self.restore_trap_action(pid)?;
         }
         if is_deliverable(self) && !self.has_default_trap_action(pid)? {
+            self.task_mut(tid)?.trap = None;
             self.settle(tid)?;
             self.task_mut(tid)?.blocked_trap = tid.signal_mask().is_ok_and(|mask| mask.has(libc::SIGTRAP));
             // The action may have been for one use, or set where we did not see it.

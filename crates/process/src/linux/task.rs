@@ -29,6 +29,8 @@ pub struct Task {
     pub restarted: Option<Restarted>,
     /// Whether it had `SIGTRAP` blocked when that was last known.
     pub blocked_trap: bool,
+    /// We blocked `SIGTRAP` again without knowing that the thread still had it blocked.
+    pub is_mask_guessed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +68,7 @@ impl Task {
             is_vfork_child: false,
             restarted: None,
             blocked_trap: false,
+            is_mask_guessed: false,
         }
     }
 
