@@ -23,7 +23,7 @@ impl OpenCall<'_> {
     /// One of the words of [`call`].
     pub fn word(&self, process: &dyn Process, index: u8) -> u64 {
         let address = self.frame + u64::from(index) * process.bitness().pointer_size();
-        crate::scan::word_at(process, address).unwrap_or(0)
+        process.read_pointer(address).map_or(0, |word| word.0)
     }
 }
 
@@ -76,6 +76,5 @@ fn top_of_stack(process: &dyn Process, thread: &ThreadState) -> Vec<u64> {
         }
         bytes.extend(part);
     }
-    let words = bytes.chunks_exact(process.bitness().pointer_size() as usize);
-    words.map(|word| word.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))).collect()
+    process.bitness().words(&bytes).collect()
 }

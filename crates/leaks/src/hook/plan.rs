@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 use tapline_binary::{Binary, Format};
-use tapline_core::{Bitness, Rva};
+use tapline_core::{Bitness, Rva, x86};
 
-pub const JUMP: u8 = 5;
+pub const JUMP: u8 = x86::JMP_SIZE as u8;
 pub const SHORT_JUMP: u8 = 2;
 /// How much of a function of unknown length is searched for jumps back to its start.
 const MAX_SEARCH: usize = 4096;
@@ -88,7 +88,7 @@ impl Prologue<'_> {
     fn is_padding(&self, range: Range<u64>) -> bool {
         let mut covering = self.instructions().take_while(|instruction| instruction.ip() < range.end);
         let is_all_there = self.code.len() as u64 >= range.end;
-        is_all_there && covering.all(|instruction| instruction.ip() < range.start || is_filler(&instruction))
+        is_all_there && covering.all(|instruction| instruction.ip() < range.start || x86::is_padding(&instruction))
     }
 
     /// The target of a jump into the first `taken` bytes. Without a known length, the function ends at the first
@@ -112,15 +112,6 @@ impl Prologue<'_> {
         }
         None
     }
-}
-
-fn is_filler(instruction: &Instruction) -> bool {
-    // Assemblers pad 32-bit code with `lea esi, [esi]`.
-    let is_idle_lea = instruction.mnemonic() == Mnemonic::Lea
-        && instruction.op0_register() == instruction.memory_base()
-        && instruction.memory_index() == Register::None
-        && instruction.memory_displacement64() == 0;
-    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) || is_idle_lea
 }
 
 /// A binary's code, as planning sees it.
@@ -175,10 +166,10 @@ impl<'a> Code<'a> {
         let is_outside = |back: &u32| self.0.function_range(entry - *back).is_none();
         let gap = (1..=entry.0.min(32)).take_while(is_outside).count() as u32;
         let is_filled = |back: u32| {
-            let fillers = self.instructions(entry - back).take_while(is_filler);
+            let fillers = self.instructions(entry - back).take_while(x86::is_padding);
             fillers.take(back as usize).any(|filler| filler.next_ip() == u64::from(entry.0))
         };
-        let is_traps = self.0.bytes_at(entry - u32::from(JUMP)).starts_with(&[0xcc; JUMP as usize]);
+        let is_traps = self.0.bytes_at(entry - u32::from(JUMP)).starts_with(&[x86::INT3; x86::JMP_SIZE]);
         is_traps || (gap >= JUMP.into() && is_filled(gap))
     }
 }

@@ -5,7 +5,7 @@ use iced_x86::{
     MemoryOperand, Register,
 };
 use tapline_agent::layout::Patch;
-use tapline_core::{Address, Bitness, Detour};
+use tapline_core::{Address, Bitness, Detour, x86};
 
 use super::plan::{JUMP, Plan, SHORT_JUMP};
 
@@ -55,9 +55,9 @@ impl Request<'_> {
             return Err("its first instructions grow too long when moved".to_owned());
         }
         let mut code = self.entrance();
-        code.resize(TRAMPOLINE as usize, 0xcc);
+        code.resize(TRAMPOLINE as usize, x86::INT3);
         code.extend(trampoline);
-        code.resize(CONSTANTS as usize, 0xcc);
+        code.resize(CONSTANTS as usize, x86::INT3);
         code.extend(self.constants().iter().flat_map(|address| address.0.to_le_bytes()));
         Ok(Stub { code, detour })
     }
@@ -76,7 +76,7 @@ impl Request<'_> {
         let with_constant = |code: &mut Vec<u8>, opcode: &[u8], index: u64| {
             code.extend(opcode);
             let (constant, end) = (self.stub + CONSTANTS + 8 * index, self.stub + code.len() as u64 + 4);
-            code.extend((if is_64 { constant - end } else { constant.0 } as u32).to_le_bytes());
+            code.extend(x86::displacement(if is_64 { end } else { Address(0) }, constant));
         };
         if self.entrance == Entrance::Bare {
             with_constant(&mut code, if is_64 { b"\x4c\x8b\x1d" } else { b"\xa1" }, RESUME); // mov
@@ -141,8 +141,7 @@ impl Request<'_> {
         let address = Address(self.function.0.wrapping_add_signed(self.plan.patched().start));
         let mut patch = Patch { address: address.0, length: before.len() as u64, original: [0; 12], patched: [0; 12] };
         patch.original[..before.len()].copy_from_slice(before);
-        patch.patched[0] = 0xe9;
-        patch.patched[1..5].copy_from_slice(&((self.stub - (address + u64::from(JUMP))) as u32).to_le_bytes());
+        patch.patched[..x86::JMP_SIZE].copy_from_slice(&x86::jump(address, self.stub));
         if self.plan.through_padding {
             patch.patched[5..7].copy_from_slice(&[0xeb, (JUMP + SHORT_JUMP).wrapping_neg()]);
         }

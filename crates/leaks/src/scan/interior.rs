@@ -3,22 +3,21 @@
 use tapline_core::Address;
 use tapline_process::{Process, Region};
 
-use super::memory::word_at;
 use crate::agent::Block;
 
 /// Whether the block's contents explain why its owner points `offset` bytes into it. valgrind knows the same cases.
 pub fn is_explained(process: &dyn Process, regions: &[Region], block: &Block, offset: u64) -> bool {
     let width = process.bitness().pointer_size();
-    let Some(first) = word_at(process, block.start) else { return false };
+    let word_at = |offset: u64| process.read_pointer(block.start + offset).ok();
+    let Some(Address(first)) = word_at(0) else { return false };
     let rest = block.size - offset;
 
     let is_counted_array = offset == width && first != 0 && rest.is_multiple_of(first);
     let has_length = offset == 8 && first == rest;
-    let is_shared_string = || offset == 3 * width && word_at(process, block.start + width) == Some(rest - 1);
+    let is_shared_string = || offset == 3 * width && word_at(width) == Some(Address(rest - 1));
     let is_base_class = || {
-        let is_object =
-            |address| word_at(process, address).is_some_and(|table| is_vtable(process, regions, Address(table)));
-        offset.is_multiple_of(width) && is_object(block.start) && is_object(block.start + offset)
+        let is_vtable = |table| is_vtable(process, regions, table);
+        offset.is_multiple_of(width) && is_vtable(Address(first)) && word_at(offset).is_some_and(is_vtable)
     };
     is_counted_array || has_length || is_shared_string() || is_base_class()
 }
@@ -28,7 +27,7 @@ fn is_vtable(process: &dyn Process, regions: &[Region], table: Address) -> bool 
         let region = regions.get(regions.partition_point(|region| region.range.end <= address))?;
         region.range.contains(&address).then_some(region)
     };
-    let first_method = || region_at(Address(word_at(process, table)?));
+    let first_method = || region_at(process.read_pointer(table).ok()?);
     region_at(table).is_some() && first_method().is_some_and(|region| region.executable)
 }
 

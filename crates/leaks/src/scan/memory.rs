@@ -75,10 +75,3 @@ impl<'a> Memory<'a> {
         }
     }
 }
-
-/// One word, wherever it is.
-pub fn word_at(process: &dyn Process, address: Address) -> Option<u64> {
-    let mut word = [0; 8];
-    process.read(address, &mut word[..process.bitness().pointer_size() as usize]).ok()?;
-    Some(u64::from_le_bytes(word))
-}

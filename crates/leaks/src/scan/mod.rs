@@ -11,11 +11,10 @@ mod threads;
 use graph::{BlockIndex, Edge, Graph, Verdicts};
 pub use inventory::Inventory;
 use memory::Memory;
-pub use memory::word_at;
 use ranges::RangeSet;
 use roots::Roots;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tapline_agent::layout::Layer;
+use tapline_agent::layout::{Layer, PAGE};
 use tapline_core::Address;
 use tapline_process::{Process, RegionKind, Result};
 use tapline_report::model::Kind;
@@ -98,7 +97,7 @@ impl Scan<'_> {
 
 /// Roughly where the blocks are, in few ranges.
 fn coarse(blocks: &[Block]) -> RangeSet {
-    let runs = blocks.chunk_by(|a, b| b.start - a.end() < 4096);
+    let runs = blocks.chunk_by(|a, b| b.start - a.end() < PAGE);
     runs.map(|run| run[0].start..run[run.len() - 1].end()).collect()
 }
 

@@ -6,7 +6,6 @@ use tapline_agent::layout::{ExitNote, call};
 use tapline_core::Address;
 use tapline_process::{Process, Result, ThreadState};
 
-use super::memory::word_at;
 use crate::allocators::Role;
 use crate::calls::{OpenCall, open_calls};
 use crate::target::Tracking;
@@ -59,7 +58,8 @@ impl ThreadRoots {
     ) -> Address {
         let above = thread.registers.sp()..thread.stack.as_ref().map_or(Address(0), |stack| stack.end);
         let is_current = |note: &&ExitNote| {
-            above.contains(&Address(note.sp)) && word_at(process, Address(note.sp)) == Some(note.return_address)
+            let sp = Address(note.sp);
+            above.contains(&sp) && process.read_pointer(sp).is_ok_and(|word| word.0 == note.return_address)
         };
         let (sp, registers) = match notes.iter().filter(is_current).max_by_key(|note| note.sp) {
             Some(note) => (Address(note.sp), &note.registers),
