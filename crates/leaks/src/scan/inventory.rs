@@ -116,6 +116,13 @@ impl Inventory {
         Ok(Inventory { blocks: live, traces: holders.traces, ..inventory })
     }
 
+    pub fn is_in_block(&self, address: Address) -> bool {
+        [&self.blocks, &self.hosts].into_iter().any(|blocks| {
+            let before = &blocks[..blocks.partition_point(|block| block.start <= address)];
+            before.last().is_some_and(|block| address < block.end())
+        })
+    }
+
     /// Whether a block or host of `layer` starts in `range`.
     pub fn has_block_in(&self, range: Range<Address>, layer: Layer) -> bool {
         [&self.blocks, &self.hosts].into_iter().any(|blocks| {

@@ -6,6 +6,7 @@ mod inventory;
 mod memory;
 mod ranges;
 mod roots;
+mod segments;
 mod threads;
 
 use graph::{BlockIndex, Edge, Graph, Verdicts};

@@ -4,7 +4,6 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
 use tapline_agent::layout::Layer;
 use tapline_binary::Format;
 use tapline_core::Address;
@@ -12,6 +11,7 @@ use tapline_process::{Process, Region, RegionKind, Result};
 
 use super::inventory::Inventory;
 use super::ranges::RangeSet;
+use super::segments::heap_segments;
 use super::threads::ThreadRoots;
 use crate::agent::Block;
 use crate::hook::STUB_SIZE;
@@ -60,7 +60,8 @@ impl Roots {
 
         let mut stale = freed(Layer::Heap).within(&heaps).without(&set(own_mappings())).with(allocator_data(tracking));
         if sight == Sight::All {
-            stale = stale.with(set(&inventory.allocator_mappings).iter().chain(heap_reservations(inventory)));
+            stale =
+                stale.with(set(&inventory.allocator_mappings).iter().chain(heap_segments(process, inventory).iter()));
         }
         let in_use = set(&inventory.hosts).with(threads.in_transit.iter().cloned()).within(&candidates);
         let program = candidates.without(&stale).without(&pool_memory).with(in_use.iter());
@@ -110,18 +111,6 @@ fn regions_holding(inventory: &Inventory, layer: Layer) -> RangeSet {
         .filter(|region| inventory.has_block_in(region.range.clone(), layer))
         .map(|region| region.range.clone())
         .collect()
-}
-
-/// Where the system remembers reservations, one that holds a block is a heap from end to end.
-fn heap_reservations(inventory: &Inventory) -> impl Iterator<Item = Range<Address>> {
-    let anonymous = || {
-        inventory.regions.iter().filter(|region| region.kind == RegionKind::Anonymous && region.reservation.is_some())
-    };
-    let heaps: FxHashSet<_> = anonymous()
-        .filter(|region| inventory.has_block_in(region.range.clone(), Layer::Heap))
-        .map(|region| region.reservation)
-        .collect();
-    anonymous().filter(move |region| heaps.contains(&region.reservation)).map(|region| region.range.clone())
 }
 
 /// The variables of jemalloc, tcmalloc and mimalloc.

@@ -22,6 +22,7 @@ per_toolchain!([Gcc, Static, Musl, Ucrt64, Pdb32], check, {
     sizes: "sizes.c",
     reallocations: "realloc.c",
     freed_holder: "freed_holder.c",
+    emptied_heap: "emptied_heap.c",
     neighbours: "neighbours.c",
     threads: "threads.c",
     thread_stacks: "thread_stacks.c",
