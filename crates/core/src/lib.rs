@@ -5,6 +5,8 @@ mod address;
 mod detour;
 mod gap;
 mod ids;
+pub mod paths;
+mod substitution;
 pub mod text;
 pub mod x86;
 
@@ -12,3 +14,4 @@ pub use address::{Address, Bitness, Rva};
 pub use detour::Detour;
 pub use gap::{Gap, GapKind};
 pub use ids::{Pid, ThreadId};
+pub use substitution::Substitution;

@@ -23,5 +23,5 @@ mod sources;
 mod tally;
 
 pub use engine::Engine;
-pub use select::{AddedLines, Filter, LinePattern, Pattern, SettingError, Substitution};
+pub use select::{AddedLines, Filter, LinePattern, Pattern, SettingError};
 pub use settings::{AllocatorNamer, Settings};

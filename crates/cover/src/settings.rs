@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tapline_core::Substitution;
 use tapline_core::text::Encoding;
 
-use crate::select::{AddedLines, Filter, LinePattern, Substitution};
+use crate::select::{AddedLines, Filter, LinePattern};
 
 /// Given the linker's name for a function, the name to show if a call to it is an allocation site.
 pub type AllocatorNamer = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;

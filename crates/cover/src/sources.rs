@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tapline_binary::is_system_source;
-use tapline_core::{Gap, GapKind};
-use tapline_report::{paths, source};
+use tapline_core::{Gap, GapKind, paths};
+use tapline_report::source;
 
 use crate::Settings;
 use crate::explain::some_of;

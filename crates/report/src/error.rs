@@ -1,7 +1,7 @@
 //! What can go wrong with a result or a report. Each message names the file, the cause and the remedy.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::model::FORMAT;
 use crate::{Format, Part};
@@ -28,6 +28,12 @@ pub enum Error {
     TooLarge { path: PathBuf, limit: String },
     #[error("the {format} export needs {part}, which this result does not hold; make one with `tapline {}` or `tapline check`", part.command())]
     NothingToExport { format: Format, part: Part },
+}
+
+impl Error {
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Error {
+        |cause| Error::Write { path: path.to_owned(), cause }
+    }
 }
 
 fn write_remedy(cause: &io::Error) -> &'static str {

@@ -9,17 +9,18 @@ mod leakdiag;
 mod merge;
 pub mod model;
 pub mod occ;
-pub mod paths;
+mod root;
 #[cfg(test)]
 mod samples;
 pub mod source;
 mod store;
-mod table;
 mod text;
 
 pub use diff::{Diff, DiffFormat};
 pub use error::{Error, Result};
 pub use export::{Destination, Export, Format, Options, Part};
-pub use merge::{PathMapping, map_paths, merge};
-pub use store::{Output, load, load_all, rehearse, save, write_file};
+pub use merge::{Merger, map_paths, merge};
+pub use store::{
+    Output, Saved, load, load_all, load_each, rehearse, replace_file, result_in, snapshots_in, write_file,
+};
 pub use text::summary;

@@ -1,13 +1,13 @@
 //! Source files, as they are on this machine now.
 
 use std::hash::Hasher;
-use std::io;
+use std::io::{self, Read};
 
 use tapline_core::text::{self, Encoding};
 use twox_hash::XxHash64;
 
 /// A larger source is not shown.
-pub const MAX_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// Tells whether a source has changed. A byte order mark, UTF-16 and CRLF line ends make no difference.
 pub fn checksum(bytes: &[u8]) -> String {
@@ -31,7 +31,9 @@ impl Source {
         if metadata.len() > MAX_BYTES {
             return Err(io::Error::other(format!("larger than {} MiB", MAX_BYTES >> 20)));
         }
-        let bytes = std::fs::read(path)?;
+        // The files in `/proc` pass for regular and empty, yet tell secrets such as the environment, or never end.
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(Source { text: text::decode(&bytes, encoding).into_owned(), checksum: checksum(&bytes) })
     }
 }
@@ -45,5 +47,12 @@ mod tests {
         let utf16: Vec<u8> = "\u{feff}é;\r\nb;\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(checksum(&utf16), checksum("é;\nb;\n".as_bytes()));
         assert_ne!(checksum(&utf16), checksum("é;b;\n".as_bytes()));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn only_what_is_stored_in_a_file_is_a_source() {
+        assert!(Source::read("/dev/zero", None).is_err());
+        assert_eq!(Source::read("/proc/self/status", None).unwrap().text, "");
     }
 }

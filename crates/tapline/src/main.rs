@@ -3,10 +3,12 @@
 
 mod args;
 mod commands;
+mod delivery;
 mod exit;
 mod live;
 mod occ;
 mod run;
+mod snapshots;
 mod terminal;
 
 use std::panic;

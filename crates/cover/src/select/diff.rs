@@ -3,22 +3,24 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use diffy::Line;
-use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
+use tapline_core::paths::{self, forward_slashes};
 
-use super::{SettingError, forward_slashes};
+use super::{SettingError, unified};
+
+const MAX_MIB: u64 = 256;
 
 #[derive(Clone, Debug)]
 pub struct AddedLines {
     /// The diff's own name.
     pub(crate) origin: String,
-    /// Each in the form of `comparable`, with a slash at its end.
+    /// With forward slashes, and one at the end.
     roots: Vec<String>,
-    /// By the comparable name.
-    files: BTreeMap<String, AddedFile>,
+    /// By the name in lower case.
+    files: BTreeMap<String, Vec<AddedFile>>,
+    ignores_case: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct AddedFile {
     pub name: String,
     /// Ascending.
@@ -29,68 +31,49 @@ impl AddedLines {
     /// With `root`, the diff's names lead from that folder. Without, each must be the end of one source's path.
     pub fn read(path: &Path, root: Option<&Path>) -> Result<AddedLines, SettingError> {
         let origin = path.display().to_string();
-        let text = tapline_core::text::read(path, None)
-            .map_err(|error| SettingError(format!("cannot read the diff {origin}: {error}")))?;
-        let files = parse(&text).map_err(|why| {
+        let text = tapline_core::text::read(path, MAX_MIB).map_err(|error| {
+            SettingError(format!("cannot read the diff {origin}: {error}; is this the right file?"))
+        })?;
+        let added = unified::added_lines(&text).map_err(|why| {
             SettingError(format!("{origin} is not a unified diff: {why}; make it with `git diff` or `diff -u`"))
         })?;
         let spellings = root.into_iter().flat_map(|root| [Some(root.into()), dunce::canonicalize(root).ok()]).flatten();
-        let roots = spellings.map(|root| format!("{}/", comparable(&root.to_string_lossy()).trim_end_matches('/')));
-        Ok(AddedLines { origin, roots: roots.collect(), files })
+        let roots =
+            spellings.map(|root| format!("{}/", forward_slashes(&root.to_string_lossy()).trim_end_matches('/')));
+        Ok(AddedLines::new(origin, roots.collect(), added))
+    }
+
+    fn new(origin: String, roots: Vec<String>, added: unified::LinesByName) -> AddedLines {
+        let mut files = BTreeMap::<_, Vec<_>>::new();
+        for (name, lines) in added {
+            files.entry(name.to_lowercase()).or_default().push(AddedFile { name, lines: Vec::from_iter(lines) });
+        }
+        AddedLines { origin, roots, files, ignores_case: cfg!(windows) }
+    }
+
+    /// As OpenCppCoverage does. Otherwise case matters except on Windows.
+    pub fn in_any_case(self) -> AddedLines {
+        AddedLines { ignores_case: true, ..self }
     }
 
     /// The file of the diff that is the source at `path`. The longest name that fits wins.
     pub(crate) fn file_for(&self, path: &str) -> Option<&AddedFile> {
-        let path = comparable(path);
-        if !self.roots.is_empty() {
-            return self.roots.iter().find_map(|root| self.files.get(path.strip_prefix(root)?));
-        }
+        let ignores_case = self.ignores_case || paths::is_windows(path);
+        let is_same = |a: &str, b: &str| a == b || ignores_case && a.to_lowercase() == b.to_lowercase();
+        let path = forward_slashes(path);
         let starts = [0].into_iter().chain(path.match_indices('/').map(|(slash, _)| slash + 1));
-        starts.into_iter().find_map(|start| self.files.get(&path[start..]))
+        let mut splits = starts
+            .map(|start| path.split_at(start))
+            .filter(|(folder, _)| self.roots.is_empty() || self.roots.iter().any(|root| is_same(root, folder)));
+        splits.find_map(|(_, name)| {
+            let spellings = self.files.get(&name.to_lowercase())?;
+            spellings.iter().find(|file| file.name == name).or(spellings.first().filter(|_| ignores_case))
+        })
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &AddedFile> {
-        self.files.values()
+        self.files.values().flatten()
     }
-}
-
-fn comparable(path: &str) -> String {
-    forward_slashes(path).to_lowercase()
-}
-
-fn parse(text: &str) -> Result<BTreeMap<String, AddedFile>, String> {
-    let mut files = BTreeMap::<String, AddedFile>::new();
-    // Git quotes a backslash; other tools write Windows paths as they are.
-    let tidy = |line: &str| if line.contains('"') { format!("{line}\n") } else { forward_slashes(line) + "\n" };
-    let is_header = |line: &str| line.starts_with("--- ") || line.starts_with("+++ ");
-    let text: String =
-        text.lines().map(|line| if is_header(line) { tidy(line) } else { format!("{line}\n") }).collect();
-    // A change of nothing, or of nothing but names and modes, has no hunks.
-    if text.trim().is_empty() || text.starts_with("diff --git ") && !text.contains("\n@@ ") {
-        return Ok(files);
-    }
-    for patch in PatchSet::parse(&text, ParseOptions::unidiff()) {
-        let patch = patch.map_err(|error| error.to_string())?;
-        let name = match patch.operation() {
-            FileOperation::Delete(_) => continue,
-            FileOperation::Create(name) => name.strip_prefix("b/").unwrap_or(name),
-            FileOperation::Modify { original: old, modified: new }
-            | FileOperation::Rename { from: old, to: new }
-            | FileOperation::Copy { from: old, to: new } => {
-                new.strip_prefix("b/").filter(|_| old != new).unwrap_or(new)
-            }
-        };
-        let name = name.trim_start_matches("./");
-        let file = files.entry(comparable(name)).or_insert_with(|| AddedFile { name: name.into(), lines: Vec::new() });
-        for hunk in patch.patch().as_text().into_iter().flat_map(|text| text.hunks()) {
-            let kept = hunk.lines().iter().filter(|line| !matches!(line, Line::Delete(_)));
-            let added = kept.enumerate().filter(|(_, line)| matches!(line, Line::Insert(_)));
-            file.lines.extend(added.map(|(index, _)| hunk.new_range().start().saturating_add(index) as u32));
-        }
-        file.lines.sort();
-    }
-    files.retain(|_, file| !file.lines.is_empty());
-    Ok(files)
 }
 
 #[cfg(test)]
@@ -106,9 +89,8 @@ mod tests {
 
     fn added(text: &str, roots: &[&str], path: &str) -> Option<Vec<u32>> {
         let roots = roots.iter().map(|root| root.to_string()).collect();
-        AddedLines { origin: String::new(), roots, files: parse(text).unwrap() }
-            .file_for(path)
-            .map(|it| it.lines.clone())
+        let diff = AddedLines::new(String::new(), roots, unified::added_lines(text).unwrap());
+        diff.file_for(path).map(|file| file.lines.clone())
     }
 
     #[test]
@@ -127,10 +109,11 @@ mod tests {
         assert_eq!(added(DIFF, &["/p/"], "/p/x/lib/b.c"), None);
     }
 
+    #[cfg(unix)]
     #[test]
-    fn an_empty_diff_adds_nothing_and_other_text_is_refused() {
-        assert!(parse("\n").unwrap().is_empty());
-        assert!(parse("int main() {}\n").is_err());
-        assert!(parse("--- a/a.c\n+++ b/a.c\n@@ -1,5 +1,9 @@\n one\n").is_err());
+    fn names_that_differ_in_case_are_different_files_on_linux() {
+        let text = "--- a/Foo.c\n+++ b/Foo.c\n@@ -0,0 +1 @@\n+x\n--- a/foo.c\n+++ b/foo.c\n@@ -1,0 +2 @@\n+x\n";
+        let lines = ["/p/Foo.c", "/p/foo.c", "/p/FOO.c"].map(|path| added(text, &[], path));
+        assert_eq!(lines, [Some(vec![1]), Some(vec![2]), None]);
     }
 }

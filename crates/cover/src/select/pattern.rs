@@ -6,8 +6,9 @@ use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Regex, RegexBuilder};
+use tapline_core::paths::forward_slashes;
 
-use super::{SettingError, forward_slashes};
+use super::SettingError;
 
 /// Exclusion wins.
 #[derive(Clone, Debug, Default)]
@@ -113,7 +114,7 @@ impl fmt::Display for Pattern {
 
 /// A regular expression for source lines. `parse` gives one that may match any part of a line.
 #[derive(Clone, Debug)]
-pub struct LinePattern(Regex);
+pub struct LinePattern(fancy_regex::Regex);
 
 impl LinePattern {
     /// OpenCppCoverage's form, which must match all of the line.
@@ -122,8 +123,9 @@ impl LinePattern {
         format!("^(?:{text})$").parse()
     }
 
+    /// A line that takes too much backtracking to judge does not match, and so still counts.
     pub fn matches(&self, line: &str) -> bool {
-        self.0.is_match(line)
+        self.0.is_match(line).unwrap_or(false)
     }
 }
 
@@ -131,7 +133,7 @@ impl FromStr for LinePattern {
     type Err = SettingError;
     fn from_str(text: &str) -> Result<LinePattern, SettingError> {
         let bad = |error| SettingError(format!("'{text}' is not a regular expression: {error}"));
-        Regex::new(text).map(LinePattern).map_err(bad)
+        fancy_regex::Regex::new(text).map(LinePattern).map_err(bad)
     }
 }
 
@@ -203,5 +205,14 @@ mod tests {
     #[test]
     fn a_bad_glob_is_named() {
         assert!(Pattern::glob("a[").unwrap_err().to_string().contains("'a['"));
+    }
+
+    #[test]
+    fn a_line_pattern_can_look_around_and_refer_back() {
+        let pattern = LinePattern::whole_line(r"(?!.*keep)\s*(\w+) = \1;.*").unwrap();
+        assert_eq!(
+            ["  a = a;", "  a = b;", "  a = a; // keep"].map(|line| pattern.matches(line)),
+            [true, false, false]
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! Suppressions: leaks that are known, and blocks that runtimes keep for themselves.
 
+mod list;
 mod parse;
 mod rule;
 
@@ -7,6 +8,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use list::RuleList;
 use rule::Shape;
 pub use rule::{Names, Rule};
 use tapline_binary::Format;
@@ -14,7 +16,7 @@ use tapline_report::model::Kind;
 
 use crate::trace::Trace;
 
-const MAX_FILE: u64 = 16 << 20;
+const MAX_MIB: u64 = 16;
 /// As valgrind, which refuses longer suppressions.
 const MAX_GENERATED_FRAMES: usize = 23;
 
@@ -31,10 +33,8 @@ static SYSTEM_ONLY: LazyLock<Rule> = LazyLock::new(|| Rule {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SuppressionError {
-    #[error("{}: cannot read the suppressions: {source}; check the path", path.display())]
+    #[error("{}: cannot read the suppressions: {source}; is this the right file?", path.display())]
     Unreadable { path: PathBuf, source: std::io::Error },
-    #[error("{}: a suppression file can have at most {} MiB; is this the right file?", .0.display(), MAX_FILE >> 20)]
-    TooLarge(PathBuf),
     #[error("{}:{line}: {problem}", path.display())]
     Syntax { path: PathBuf, line: usize, problem: String },
 }
@@ -42,26 +42,23 @@ pub enum SuppressionError {
 /// By default, just the built-in ones.
 #[derive(Clone, Debug)]
 pub struct Suppressions {
-    rules: Vec<Rule>,
+    rules: RuleList,
     has_built_in: bool,
 }
 
 impl Default for Suppressions {
     fn default() -> Suppressions {
-        Suppressions { rules: Vec::new(), has_built_in: true }
+        Suppressions { rules: RuleList::default(), has_built_in: true }
     }
 }
 
 impl Suppressions {
     pub fn none() -> Suppressions {
-        Suppressions { rules: Vec::new(), has_built_in: false }
+        Suppressions { rules: RuleList::default(), has_built_in: false }
     }
 
     pub fn add_file(&mut self, path: &Path) -> Result<(), SuppressionError> {
-        if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
-            return Err(SuppressionError::TooLarge(path.to_owned()));
-        }
-        let text = tapline_core::text::read(path, None)
+        let text = tapline_core::text::read(path, MAX_MIB)
             .map_err(|source| SuppressionError::Unreadable { path: path.to_owned(), source })?;
         let rules = parse::parse(&text, |line| Some(format!("{}:{line}", path.display())));
         self.rules.extend(rules.map_err(|mistake| SuppressionError::Syntax {
@@ -73,15 +70,13 @@ impl Suppressions {
     }
 
     pub(crate) fn user_rules(&self) -> &[Rule] {
-        &self.rules
+        self.rules.rules()
     }
 
     /// The first rule that hides such blocks. `names` is called only if the user has rules.
     pub(crate) fn find<'a>(&self, kind: Kind, trace: &Trace, names: impl FnOnce() -> Vec<Names<'a>>) -> Option<&Rule> {
-        let mut rules = self.rules.iter().filter(|rule| rule.kinds.contains(&kind)).peekable();
-        let names = rules.peek().map(|_| names()).unwrap_or_default();
         let built_in = || (self.has_built_in && kind != Kind::Reachable).then(|| built_in_rule(trace)).flatten();
-        rules.find(|rule| rule.matches(&names)).or_else(built_in)
+        self.rules.first_match(kind, names).or_else(built_in)
     }
 }
 

@@ -1,5 +1,6 @@
 //! One suppression, and whether a stack matches it.
 
+use tapline_core::paths::SLASHES;
 use tapline_report::model::Kind;
 use wildmatch::WildMatch;
 
@@ -40,16 +41,17 @@ pub struct Names<'a> {
     pub is_inlined: bool,
 }
 
+impl<'a> Names<'a> {
+    pub fn all(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        [self.function, self.symbol, self.file, self.module].into_iter().flatten()
+    }
+}
+
 impl Rule {
     /// `stack` starts with the allocator.
     pub fn matches(&self, stack: &[Names]) -> bool {
         match &self.shape {
-            Shape::Anywhere(pattern) => stack.iter().any(|frame| {
-                [frame.function, frame.symbol, frame.file, frame.module]
-                    .into_iter()
-                    .flatten()
-                    .any(|name| pattern.matches(name))
-            }),
+            Shape::Anywhere(pattern) => stack.iter().flat_map(Names::all).any(|name| pattern.matches(name)),
             Shape::Frames(patterns) => matches_frames(patterns, stack),
         }
     }
@@ -58,9 +60,10 @@ impl Rule {
 /// Keeps every position in the stack that the patterns so far can have led to. Inlined frames may be named or not.
 fn matches_frames(patterns: &[FramePattern], stack: &[Names]) -> bool {
     let mut reached = vec![false; stack.len() + 1];
+    let mut next = reached.clone();
     reached[0] = true;
     for pattern in patterns {
-        let mut next = vec![false; reached.len()];
+        next.fill(false);
         for position in 0..reached.len() {
             let is_ellipsis = matches!(pattern, FramePattern::Ellipsis);
             let Some(frame) = stack.get(position).filter(|_| reached[position]) else {
@@ -74,7 +77,7 @@ fn matches_frames(patterns: &[FramePattern], stack: &[Names]) -> bool {
         if !next.contains(&true) {
             return false;
         }
-        reached = next;
+        std::mem::swap(&mut reached, &mut next);
     }
     true
 }
@@ -92,7 +95,7 @@ impl FramePattern {
             FramePattern::Module(_) | FramePattern::Source(..) if is_allocator => true,
             FramePattern::Module(pattern) => is(pattern, frame.module),
             FramePattern::Source(pattern, line) => {
-                let name = frame.file.and_then(|file| file.rsplit(['/', '\\']).next());
+                let name = frame.file.and_then(|file| file.rsplit(SLASHES).next());
                 (is(pattern, name) || is(pattern, frame.file)) && line.is_none_or(|line| frame.line == Some(line))
             }
             FramePattern::Ellipsis => true,

@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tapline_core::{Gap, GapKind};
+use tapline_core::{Gap, GapKind, paths};
 
 use crate::model::{Coverage, CoveredFile, Ratio, Totals};
-use crate::paths;
 
 #[derive(Debug, Serialize)]
 pub struct CoverageDiff {

@@ -17,7 +17,7 @@ use tapline_core::{Gap, GapKind};
 
 use crate::Options;
 use crate::model::{FORMAT, Report, Run};
-use crate::paths::Root;
+use crate::root::Root;
 use crate::text::Form;
 
 #[derive(Debug, Serialize)]

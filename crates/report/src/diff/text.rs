@@ -3,7 +3,7 @@
 use super::growth::change;
 use super::{CoverageDiff, Diff, FileDiff, Growth, LeaksDiff};
 use crate::model::{Amount, Ratio, counted, grouped};
-use crate::paths::Root;
+use crate::root::Root;
 use crate::text::{Form, Page, Tone, describe, ranges, write_gaps, write_stack};
 
 const SUMMARY_STACKS: usize = 10;

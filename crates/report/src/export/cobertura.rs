@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::xml::Xml;
 use crate::model::{CoveredFile, Ratio, Run, Totals};
-use crate::paths::Root;
+use crate::root::Root;
 
 pub fn write(files: &[CoveredFile], runs: &[Run], root: &Root) -> Vec<u8> {
     let mut folders = BTreeMap::<String, Vec<&CoveredFile>>::new();

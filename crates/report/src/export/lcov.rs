@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use tapline_core::text::printable;
 
 use crate::model::{CoveredFile, CoveredFunction};
-use crate::paths::Root;
+use crate::root::Root;
 
 pub fn write(files: &[CoveredFile], root: &Root) -> Vec<u8> {
     let mut out = String::new();

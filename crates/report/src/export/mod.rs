@@ -17,7 +17,7 @@ use std::str::FromStr;
 use tapline_core::text::Encoding;
 
 use crate::model::Report;
-use crate::paths::Root;
+use crate::root::Root;
 use crate::{Error, Result, leakdiag, occ};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use indexmap::IndexSet;
 use prost::Message;
 
 use crate::model::{Frame, Leaks, Report, Site};
-use crate::table::Table;
 
 // Text is an index into `strings`, and ids count from 1.
 #[derive(Message)]
@@ -85,10 +85,10 @@ struct Function {
 
 #[derive(Default)]
 struct Tables<'a> {
-    strings: Table<String>,
-    locations: Table<&'a [Arc<Frame>]>,
+    strings: IndexSet<String>,
+    locations: IndexSet<&'a [Arc<Frame>]>,
     /// A name and a file.
-    functions: Table<(u64, u64)>,
+    functions: IndexSet<(u64, u64)>,
 }
 
 pub fn write(report: &Report, leaks: &Leaks) -> Vec<u8> {
@@ -97,16 +97,16 @@ pub fn write(report: &Report, leaks: &Leaks) -> Vec<u8> {
     let sample_types = [("inuse_objects", "count"), ("inuse_space", "bytes")]
         .map(|(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) });
     let samples = leaks.sites.iter().map(|site| tables.sample(site)).collect();
-    let locations = std::mem::take(&mut tables.locations).into_items().into_iter().zip(1..);
+    let locations = std::mem::take(&mut tables.locations).into_iter().zip(1..);
     let locations = locations.map(|(frames, id)| tables.location(id, frames)).collect();
     let comments = report.gaps.iter().map(|gap| tables.text(&gap.to_string())).collect();
-    let functions = tables.functions.into_items().into_iter().zip(1..);
+    let functions = tables.functions.into_iter().zip(1..);
     let profile = Profile {
         sample_types: sample_types.into(),
         samples,
         locations,
         functions: functions.map(|((name, file), id)| Function { id, name, file }).collect(),
-        strings: tables.strings.into_items(),
+        strings: tables.strings.into_iter().collect(),
         time_nanos: report.runs.first().map_or(0, |run| run.started_ms.saturating_mul(1_000_000)),
         comments,
     };
@@ -116,12 +116,12 @@ pub fn write(report: &Report, leaks: &Leaks) -> Vec<u8> {
 
 impl<'a> Tables<'a> {
     fn text(&mut self, text: &str) -> u64 {
-        self.strings.index(text.to_owned()) as u64
+        self.strings.insert_full(text.to_owned()).0 as u64
     }
 
     fn sample(&mut self, site: &'a Site) -> Sample {
         let calls = site.frames.split_inclusive(|frame| !frame.inlined);
-        let locations = calls.map(|frames| self.locations.index(frames) as u64 + 1).collect();
+        let locations = calls.map(|frames| self.locations.insert_full(frames).0 as u64 + 1).collect();
         let pid = site.pid.to_string();
         let labels =
             [("kind", site.kind.name()), ("family", site.family.name()), ("allocator", &site.allocator), ("pid", &pid)];
@@ -132,7 +132,7 @@ impl<'a> Tables<'a> {
     fn location(&mut self, id: u64, frames: &[Arc<Frame>]) -> Location {
         let line = |frame: &Arc<Frame>| {
             let function = (self.text(&frame.name()), self.text(frame.file.as_deref().unwrap_or("")));
-            Line { function: self.functions.index(function) as u64 + 1, line: frame.line.unwrap_or(0).into() }
+            Line { function: self.functions.insert_full(function).0 as u64 + 1, line: frame.line.unwrap_or(0).into() }
         };
         Location { id, lines: frames.iter().map(line).collect() }
     }

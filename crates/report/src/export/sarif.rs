@@ -1,43 +1,111 @@
 //! SARIF 2.1.0, which editors and code scanning services show beside the source.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use std::rc::Rc;
 
-use crate::model::{Frame, Kind, Leaks, Report, Site, own_frame};
-use crate::paths::{self, Root};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+use tapline_core::Pid;
+use tapline_core::paths::{self, SLASHES, has_drive, is_absolute};
+
+use crate::model::{AllocationSite, Family, Frame, Kind, Leaks, Report, Site, own_frame};
+use crate::root::Root;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// What relative addresses start from.
 const BASE: &str = "SRCROOT";
 const UNRUN_SITE: &str = "unrun-allocation-site";
 
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    #[serde(flatten)]
+    heading: Value,
+    results: Vec<Finding<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Finding<'a> {
+    rule_id: &'static str,
+    level: &'static str,
+    message: Value,
+    locations: Vec<Json>,
+    #[serde(flatten)]
+    leak: Option<Leak<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Leak<'a> {
+    stacks: [Stack<'a>; 1],
+    partial_fingerprints: Value,
+    properties: Properties,
+}
+
+#[derive(Serialize)]
+struct Stack<'a> {
+    message: Value,
+    frames: Vec<StackFrame<'a>>,
+}
+
+#[derive(Serialize)]
+struct StackFrame<'a> {
+    location: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Properties {
+    bytes: u64,
+    blocks: u64,
+    family: Family,
+    pid: Pid,
+}
+
+/// Already written. Stacks share most of their frames, so the location of each is made only once.
+type Json = Rc<RawValue>;
+
 pub fn write(report: &Report, leaks: &Leaks, root: &Root) -> Vec<u8> {
+    let mut known = FxHashMap::default();
+    let mut locate = |frame| Json::clone(known.entry(frame).or_insert_with(|| written(&location(frame, root))));
     let suspects = leaks.ranked().into_iter().filter(|site| leaks.is_suspect(site.kind));
-    let mut results: Vec<Value> = suspects.map(|site| leak(site, leaks, root)).collect();
+    let mut results: Vec<Finding> = suspects.map(|site| leak(site, leaks, &mut locate)).collect();
     for file in report.coverage.iter().flat_map(|coverage| coverage.files()) {
-        results.extend(file.allocation_sites.iter().filter(|site| !site.ran).map(|site| {
-            json!({
-                "ruleId": UNRUN_SITE,
-                "level": "note",
-                "message": message(&format!("This call to {} never ran, so it was not checked for leaks.", site.allocator)),
-                "locations": [{ "physicalLocation": place(&file.path, site.line, root) }],
-            })
-        }));
+        results.extend(file.allocation_sites.iter().filter(|site| !site.ran).map(|site| unrun(site, &file.path, root)));
     }
+    let log = Log { schema: SCHEMA, version: "2.1.0", runs: [Run { heading: heading(report, leaks, root), results }] };
+    let mut bytes = serde_json::to_vec(&log).expect("a log has only text as keys");
+    bytes.push(b'\n');
+    bytes
+}
+
+fn written(value: &Value) -> Json {
+    to_raw_value(value).expect("a value has only text as keys").into()
+}
+
+fn heading(report: &Report, leaks: &Leaks, root: &Root) -> Value {
     let gaps = report.gaps.iter().map(|gap| json!({ "level": "warning", "message": message(&gap.to_string()) }));
-    let mut run = json!({
+    let mut heading = json!({
         "tool": { "driver": { "name": "tapline", "version": env!("CARGO_PKG_VERSION"), "rules": rules() } },
         "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": gaps.collect::<Value>() }],
         "properties": { "allocations": leaks.allocations() },
     });
-    run["results"] = results.into();
     if is_absolute(&root.0) {
-        run["originalUriBaseIds"] =
-            json!({ BASE: { "uri": uri(&format!("{}/", root.0.trim_end_matches(['/', '\\']))) } });
+        heading["originalUriBaseIds"] =
+            json!({ BASE: { "uri": uri(&format!("{}/", root.0.trim_end_matches(SLASHES))) } });
     }
-    let mut log = json!({ "$schema": SCHEMA, "version": "2.1.0" });
-    log["runs"] = vec![run].into();
-    format!("{log}\n").into_bytes()
+    heading
 }
 
 fn rules() -> Value {
@@ -55,24 +123,34 @@ fn rules() -> Value {
     .collect()
 }
 
-fn leak(site: &Site, leaks: &Leaks, root: &Root) -> Value {
-    let frames = site.frames.iter().map(|frame| {
-        let mut entry = json!({ "location": location(frame, root) });
-        frame.module.iter().for_each(|module| entry["module"] = json!(module));
-        entry
-    });
+fn leak<'a>(site: &'a Site, leaks: &Leaks, locate: &mut impl FnMut(&'a Frame) -> Json) -> Finding<'a> {
+    let frames =
+        site.frames.iter().map(|frame| StackFrame { location: locate(frame), module: frame.module.as_deref() });
+    let stack = Stack { message: message("Allocated here"), frames: frames.collect() };
     let blamed = site.frames.get(own_frame(&site.frames).unwrap_or(0));
     let with = if site.allocator.is_empty() { String::new() } else { format!(" with {}", site.allocator) };
     let within = blamed.map(|frame| format!(" in {}", frame.name())).unwrap_or_default();
-    json!({
-        "ruleId": site.kind.name(),
-        "level": if leaks.failing_kinds.contains(&site.kind) { "error" } else { "warning" },
-        "message": message(&format!("{} {}, allocated{with}{within}.", site.amount(), site.kind.phrase())),
-        "locations": blamed.iter().map(|frame| location(frame, root)).collect::<Value>(),
-        "stacks": [{ "message": message("Allocated here"), "frames": frames.collect::<Value>() }],
-        "partialFingerprints": { "stackId/v1": site.stack_id },
-        "properties": { "bytes": site.bytes, "blocks": site.blocks, "family": site.family, "pid": site.pid },
-    })
+    Finding {
+        rule_id: site.kind.name(),
+        level: if leaks.failing_kinds.contains(&site.kind) { "error" } else { "warning" },
+        message: message(&format!("{} {}, allocated{with}{within}.", site.amount(), site.kind.phrase())),
+        locations: blamed.into_iter().map(|frame| locate(frame)).collect(),
+        leak: Some(Leak {
+            stacks: [stack],
+            partial_fingerprints: json!({ "stackId/v1": site.stack_id }),
+            properties: Properties { bytes: site.bytes, blocks: site.blocks, family: site.family, pid: site.pid },
+        }),
+    }
+}
+
+fn unrun(site: &AllocationSite, path: &str, root: &Root) -> Finding<'static> {
+    Finding {
+        rule_id: UNRUN_SITE,
+        level: "note",
+        message: message(&format!("This call to {} never ran, so it was not checked for leaks.", site.allocator)),
+        locations: vec![written(&json!({ "physicalLocation": place(path, site.line, root) }))],
+        leak: None,
+    }
 }
 
 fn location(frame: &Frame, root: &Root) -> Value {
@@ -101,14 +179,6 @@ fn artifact(path: &str, root: &Root) -> Value {
 /// Viewers take `[text](target)` for a link, and names such as `operator new[](unsigned long)` look like one.
 fn message(text: &str) -> Value {
     json!({ "text": text.replace("](", "] (") })
-}
-
-fn is_absolute(path: &str) -> bool {
-    path.starts_with(['/', '\\']) || has_drive(path)
-}
-
-fn has_drive(path: &str) -> bool {
-    matches!(path.as_bytes(), [drive, b':', ..] if drive.is_ascii_alphabetic())
 }
 
 fn uri(path: &str) -> String {

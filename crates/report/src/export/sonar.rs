@@ -2,7 +2,7 @@
 
 use super::xml::Xml;
 use crate::model::CoveredFile;
-use crate::paths::Root;
+use crate::root::Root;
 
 pub fn write(files: &[CoveredFile], root: &Root) -> Vec<u8> {
     Xml::document(|xml| {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use tapline_core::paths;
 
 use super::files::Files;
 use super::stacks::{StackData, Stacks};
 use crate::diff::{CoverageDiff, FileDiff, Growth, LeaksDiff, is_steady};
 use crate::model::{Amount, Kind, Moment, Ratio, Report, Run, Totals};
-use crate::paths;
 
 /// The snapshots of one run.
 #[derive(Serialize)]

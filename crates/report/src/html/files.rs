@@ -4,11 +4,11 @@ use std::io::ErrorKind;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use tapline_core::{Gap, GapKind};
+use tapline_core::{Gap, GapKind, paths};
 
 use crate::Options;
 use crate::model::{CoveredFile, Totals};
-use crate::paths::{self, Root};
+use crate::root::Root;
 use crate::source::Source;
 
 /// A browser takes too long over a page with more text than this.

@@ -1,11 +1,10 @@
 //! The leaks of a result, as a page's scripts want them.
 
 use serde::Serialize;
-use tapline_core::Pid;
+use tapline_core::paths::file_name;
 
 use super::stacks::{StackData, Stacks};
-use crate::model::{Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed};
-use crate::paths::file_name;
+use crate::model::{Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed, process_name};
 use crate::text::{Tone, verdict};
 
 #[derive(Serialize)]
@@ -42,9 +41,8 @@ struct SiteData<'a> {
 }
 
 pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> LeaksData<'a> {
-    let id = |run: usize, pid: Pid| if runs > 1 { format!("{pid} of run {}", run + 1) } else { pid.to_string() };
     let processes = leaks.processes.iter().map(|process| ProcessData {
-        id: id(process.run, process.pid),
+        id: process_name(process.pid, process.run, runs),
         program: file_name(&process.program),
         command: process.command.join(" "),
         allocations: process.allocations,
@@ -53,7 +51,7 @@ pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> Lea
     let site = |site: &'a Site| SiteData {
         kind: site.kind,
         family: site.family,
-        process: id(site.run, site.pid),
+        process: process_name(site.pid, site.run, runs),
         bytes: site.bytes,
         blocks: site.blocks,
         sizes: &site.sizes,

@@ -11,13 +11,14 @@ mod stacks;
 
 use serde::Serialize;
 use tapline_core::Gap;
+use tapline_core::paths::file_name;
 
 pub use page::OPENING;
 
 use self::files::Files;
 use self::stacks::Stacks;
 use crate::model::{Report, Totals};
-use crate::paths::{Root, file_name};
+use crate::root::Root;
 use crate::text::{GapGroup, describe, group_gaps};
 use crate::{Diff, Options};
 

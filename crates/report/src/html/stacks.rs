@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use serde::Serialize;
+use tapline_core::paths::file_name;
 
 use super::files::Files;
 use crate::model::{Frame, own_frame};
-use crate::paths::file_name;
-use crate::table::Table;
 
 #[derive(Default)]
 pub struct Stacks<'a> {
-    frames: Table<&'a Frame>,
+    frames: IndexSet<&'a Frame, FxBuildHasher>,
 }
 
 #[derive(Serialize)]
@@ -41,7 +42,7 @@ impl<'a> Stacks<'a> {
         StackData {
             id,
             allocator,
-            frames: frames.iter().map(|frame| self.frames.index(frame)).collect(),
+            frames: frames.iter().map(|frame| self.frames.insert_full(frame).0).collect(),
             own: own_frame(frames),
         }
     }
@@ -60,6 +61,6 @@ impl<'a> Stacks<'a> {
                 inlined: frame.inlined,
             }
         };
-        self.frames.into_items().into_iter().map(describe).collect()
+        self.frames.into_iter().map(describe).collect()
     }
 }

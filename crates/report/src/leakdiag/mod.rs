@@ -7,7 +7,7 @@ mod read;
 mod tests;
 mod write;
 
-pub use read::{line_up, read, starts_like};
+pub use read::{is_log, line_up, read, starts_like};
 pub use write::{log_of_all, logs};
 
 use crate::model::Family;

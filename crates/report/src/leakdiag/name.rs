@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use tapline_core::Pid;
-
-use crate::paths::file_name;
+use tapline_core::paths::file_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {

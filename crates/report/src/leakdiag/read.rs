@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tapline_core::paths::file_name;
 use tapline_core::{Gap, GapKind, Pid, Rva, text};
 
 use super::ALLOCATORS;
@@ -13,7 +14,6 @@ use super::name::Stamp;
 use super::parse::{self, Log, Stack};
 use crate::Result;
 use crate::model::{Family, Frame, Kind, LeakModule, LeakProcess, Leaks, Report, Run, Site};
-use crate::paths::file_name;
 
 /// In place of a version of tapline.
 const WRITER: &str = "LeakDiag";
@@ -42,16 +42,16 @@ pub fn read(path: &Path, bytes: &[u8]) -> Result<Report> {
     Ok(Report { gaps: vec![gap], leaks: Some(leaks(&log, pid)), ..Report::new(run) })
 }
 
+pub fn is_log(report: &Report) -> bool {
+    report.history.is_empty() && matches!(&report.runs[..], [run] if run.version == WRITER)
+}
+
 /// Makes the logs of one process snapshots of one run, which starts with the first of them. If one has lost the time
 /// in its name, their order in `reports` counts instead.
 pub fn line_up(reports: &mut [Report]) {
     let mut series = BTreeMap::<_, Vec<&mut Run>>::new();
-    for report in reports.iter_mut().filter(|report| report.history.is_empty()) {
-        if let [run] = &mut report.runs[..]
-            && run.version == WRITER
-        {
-            series.entry((run.pid, run.command.clone())).or_default().push(run);
-        }
+    for run in reports.iter_mut().filter(|report| is_log(report)).flat_map(|report| &mut report.runs) {
+        series.entry((run.pid, run.command.clone())).or_default().push(run);
     }
     for runs in series.into_values() {
         let start = runs.iter().map(|run| run.started_ms).min().unwrap_or(0);

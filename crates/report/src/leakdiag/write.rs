@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use tapline_core::Pid;
+use tapline_core::paths::file_name;
 use twox_hash::XxHash64;
 
 use super::ALLOCATORS;
 use super::name::Stamp;
 use crate::export::xml::Xml;
 use crate::model::{Amount, Frame, LeakModule, Leaks, Report, Run, Site};
-use crate::paths::file_name;
 
 /// The run's index, and the process id.
 type Process = (usize, Pid);

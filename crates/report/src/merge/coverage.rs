@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tapline_core::{Gap, GapKind};
+use tapline_core::{Gap, GapKind, paths};
 
 use crate::model::{Branch, Coverage, CoveredFile, CoveredModule};
-use crate::paths;
 
 const DIFFERED: &str = "differed between the merged results, so their line numbers may not match";
 
@@ -25,26 +24,40 @@ fn shapes(branches: &[Branch]) -> Vec<Shape> {
     branches.iter().map(|branch| (branch.line, branch.index, branch.ways.len())).collect()
 }
 
-pub fn merge(coverages: Vec<Coverage>) -> Coverage {
-    let traps = coverages.iter().map(|coverage| coverage.traps).max().unwrap_or(0);
-    let mut modules = BTreeMap::<String, (String, BTreeMap<Version, CoveredFile>)>::new();
-    for module in coverages.into_iter().flat_map(|coverage| coverage.modules) {
-        let key = paths::key(&module.path).into_owned();
-        let (spelling, files) = modules.entry(key).or_insert_with(|| (module.path.clone(), BTreeMap::new()));
-        respell(spelling, &module.path);
-        for mut file in module.files {
-            file.branches.sort_by_key(|branch| (branch.line, branch.index));
-            let path = paths::key(&file.path).into_owned();
-            let version = Version { path, checksum: file.checksum.clone(), jumps: shapes(&file.branches) };
-            let united =
-                files.entry(version).or_insert_with(|| CoveredFile { branches: file.branches.clone(), ..blank(&file) });
-            unite_ways(&mut united.branches, &file.branches);
-            unite_all_but_ways(united, &file);
+#[derive(Default)]
+pub struct Union {
+    /// By the key of the path: its spelling, and the files.
+    modules: BTreeMap<String, (String, BTreeMap<Version, CoveredFile>)>,
+    traps: u64,
+}
+
+impl Union {
+    pub fn add(&mut self, coverage: Coverage) {
+        self.traps = self.traps.max(coverage.traps);
+        for module in coverage.modules {
+            let key = paths::key(&module.path).into_owned();
+            let (spelling, files) = self.modules.entry(key).or_insert_with(|| (module.path.clone(), BTreeMap::new()));
+            respell(spelling, &module.path);
+            for mut file in module.files {
+                file.branches.sort_by_key(|branch| (branch.line, branch.index));
+                let path = paths::key(&file.path).into_owned();
+                let version = Version { path, checksum: file.checksum.clone(), jumps: shapes(&file.branches) };
+                let united = files
+                    .entry(version)
+                    .or_insert_with(|| CoveredFile { branches: file.branches.clone(), ..blank(&file) });
+                unite_ways(&mut united.branches, &file.branches);
+                unite_all_but_ways(united, &file);
+            }
         }
     }
-    let modules =
-        modules.into_values().map(|(path, files)| CoveredModule { path, files: files.into_values().collect() });
-    Coverage { modules: modules.collect(), traps }
+
+    pub fn finish(self) -> Coverage {
+        let modules = self
+            .modules
+            .into_values()
+            .map(|(path, files)| CoveredModule { path, files: files.into_values().collect() });
+        Coverage { modules: modules.collect(), traps: self.traps }
+    }
 }
 
 pub(crate) fn by_source_file(coverage: &Coverage) -> Vec<CoveredFile> {

@@ -1,48 +1,14 @@
 //! Moving the source paths of results from other machines to where the sources are here.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use tapline_core::GapKind;
+use tapline_core::{GapKind, Substitution, paths};
 
 use crate::model::Report;
-use crate::paths;
-
-/// `FROM=TO`: what was in the one folder is in the other.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PathMapping {
-    pub from: String,
-    pub to: String,
-}
-
-impl FromStr for PathMapping {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<PathMapping, String> {
-        match text.split_once('=') {
-            Some((from, to)) if !from.is_empty() && !to.is_empty() => {
-                Ok(PathMapping { from: from.into(), to: to.into() })
-            }
-            _ => Err(r"write two folders as FROM=TO, such as C:\build\app=/src/app".to_owned()),
-        }
-    }
-}
-
-impl PathMapping {
-    pub fn apply(&self, path: &str) -> Option<String> {
-        let rest = paths::inside(path, &self.from)?;
-        if rest.is_empty() {
-            return Some(self.to.clone());
-        }
-        let slash = if paths::is_windows(&self.to) { "\\" } else { "/" };
-        let rest = if paths::is_windows(path) { rest.replace(['/', '\\'], slash) } else { rest.replace('/', slash) };
-        Some(format!("{}{slash}{rest}", self.to.trim_end_matches(['/', '\\'])))
-    }
-}
 
 /// Applies the first mapping that fits to each source path, and to the folder of each run.
-pub fn map_paths(reports: &mut [Report], mappings: &[PathMapping]) {
+pub fn map_paths(reports: &mut [Report], mappings: &[Substitution]) {
     if mappings.is_empty() {
         return;
     }

@@ -11,21 +11,38 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub(crate) use coverage::by_source_file;
-pub use mapping::{PathMapping, map_paths};
+pub use mapping::map_paths;
+use tapline_core::Gap;
 
 use crate::model::Report;
 
-pub fn merge(reports: Vec<Report>) -> Report {
-    let mut gaps = BTreeSet::new();
-    let mut coverages = Vec::new();
-    let mut runs = runs::Runs::default();
-    for mut report in reports {
-        // These are found afresh below, since the spelling of their subjects depends on what else is merged.
-        gaps.extend(report.gaps.drain(..).filter(|gap| !coverage::is_about_versions(gap)));
-        coverages.extend(report.coverage.take());
-        runs.add(report);
+/// Takes results one at a time, and keeps only what the merged result will hold.
+#[derive(Default)]
+pub struct Merger {
+    gaps: BTreeSet<Gap>,
+    coverage: Option<coverage::Union>,
+    runs: runs::Runs,
+}
+
+impl Merger {
+    pub fn add(&mut self, mut report: Report) {
+        // These are found afresh at the end, since the spelling of their subjects depends on what else is merged.
+        self.gaps.extend(report.gaps.drain(..).filter(|gap| !coverage::is_about_versions(gap)));
+        if let Some(coverage) = report.coverage.take() {
+            self.coverage.get_or_insert_default().add(coverage);
+        }
+        self.runs.add(report);
     }
-    let coverage = (!coverages.is_empty()).then(|| coverage::merge(coverages));
-    gaps.extend(coverage.iter().flat_map(coverage::version_gaps));
-    Report { gaps: gaps.into_iter().collect(), coverage, ..runs.finish() }
+
+    pub fn finish(mut self) -> Report {
+        let coverage = self.coverage.map(coverage::Union::finish);
+        self.gaps.extend(coverage.iter().flat_map(coverage::version_gaps));
+        Report { gaps: self.gaps.into_iter().collect(), coverage, ..self.runs.finish() }
+    }
+}
+
+pub fn merge(reports: Vec<Report>) -> Report {
+    let mut merger = Merger::default();
+    reports.into_iter().for_each(|report| merger.add(report));
+    merger.finish()
 }

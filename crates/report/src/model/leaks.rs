@@ -3,22 +3,30 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tapline_core::paths::file_name;
 use tapline_core::{Pid, Rva};
 
 use super::{Amount, Family, Kind};
-use crate::paths::file_name;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Leaks {
     /// The families that were tracked.
+    #[serde(default)]
     pub families: Vec<Family>,
     /// The kinds that fail the run.
+    #[serde(default = "leak_kinds")]
     pub failing_kinds: Vec<Kind>,
+    #[serde(default)]
     pub processes: Vec<LeakProcess>,
+    #[serde(default)]
     pub modules: Vec<LeakModule>,
     pub sites: Vec<Site>,
+    #[serde(default)]
     pub suppressed: Vec<Suppressed>,
+}
+
+fn leak_kinds() -> Vec<Kind> {
+    Kind::ALL.into_iter().filter(|kind| kind.is_leak()).collect()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -156,6 +164,11 @@ impl Site {
     pub fn amount(&self) -> Amount {
         Amount { blocks: self.blocks, bytes: self.bytes }
     }
+}
+
+/// How reports tell a process from the others: by its id, and by its run if there are several.
+pub fn process_name(pid: Pid, run: usize, runs: usize) -> String {
+    if runs > 1 { format!("{pid} of run {}", run + 1) } else { pid.to_string() }
 }
 
 /// The position of the frame where a fix would start: the innermost in the user's code, with a line if any has one.

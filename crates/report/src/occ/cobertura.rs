@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use tapline_core::paths;
+
 use super::files_of;
 use crate::export::xml::Xml;
 use crate::model::{Coverage, CoveredFile, Ratio, Totals};
-use crate::paths;
 
 /// `timestamp` is in seconds since 1970.
 pub fn write(coverage: &Coverage, timestamp: u64) -> Vec<u8> {
@@ -77,5 +78,5 @@ fn split_root(path: &str) -> (Option<&str>, &str) {
         _ => return (None, path),
     };
     let (root, rest) = path.split_at(root_length);
-    (Some(root), rest.trim_start_matches(['/', '\\']))
+    (Some(root), rest.trim_start_matches(paths::SLASHES))
 }

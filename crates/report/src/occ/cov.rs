@@ -5,12 +5,16 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use prost::Message;
+use tapline_core::paths;
 
 use super::{Heading, files_of};
 use crate::model::{Coverage, CoveredFile, CoveredModule, Report, Run};
-use crate::{Error, Result, paths};
+use crate::store::limits;
+use crate::{Error, Result};
 
 const MARK: &[u8] = &[0xDC, 0xF6, 0xC6, 0x84, 0x05];
+/// The tag of a file or a line.
+pub const OPENER: u8 = 0x12;
 
 // OpenCppCoverage rejects a message that lacks a required field, so zeros are written too.
 #[derive(Message)]
@@ -66,6 +70,7 @@ pub fn starts_like(start: &[u8]) -> bool {
 pub fn read(path: &Path, bytes: &[u8]) -> Result<Report> {
     let mut messages = Messages { path, rest: bytes.strip_prefix(MARK).unwrap_or_default() };
     let header: Header = messages.take()?;
+    limits::check_entries(path, header.module_count)?;
     let modules = (0..header.module_count).map(|_| messages.take::<Module>().map(CoveredModule::from));
     let modules = modules.collect::<Result<Vec<_>>>()?;
     if !messages.rest.is_empty() {

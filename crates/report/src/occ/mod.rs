@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 pub use cobertura::write as cobertura;
 pub use cov::write as binary;
 
+use tapline_core::paths;
+
 use crate::model::{Coverage, CoveredFile, CoveredModule, Report};
-use crate::paths;
 
 /// What a `.cov` says about the run, or the runs, behind it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,13 +23,20 @@ pub struct Heading {
 }
 
 impl Heading {
-    /// The last program's name, and the last exit code that is not zero.
+    /// Keeps the last program's name, and the last exit code that is not zero.
+    pub fn add(&mut self, report: &Report) {
+        for run in &report.runs {
+            if let Some(program) = run.command.first() {
+                self.name = paths::file_name(program).to_owned();
+            }
+            self.exit_code = run.exit_code.filter(|&code| code != 0).unwrap_or(self.exit_code);
+        }
+    }
+
     pub fn of<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Heading {
-        let runs = reports.into_iter().flat_map(|report| &report.runs);
-        runs.fold(Heading::default(), |earlier, run| Heading {
-            name: run.command.first().map_or(earlier.name, |program| paths::file_name(program).to_owned()),
-            exit_code: run.exit_code.filter(|&code| code != 0).unwrap_or(earlier.exit_code),
-        })
+        let mut heading = Heading::default();
+        reports.into_iter().for_each(|report| heading.add(report));
+        heading
     }
 }
 

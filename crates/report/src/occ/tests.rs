@@ -58,7 +58,7 @@ fn every_shorter_file_is_cut_short_and_a_longer_one_is_damaged() {
 #[test]
 fn a_huge_module_count_reserves_nothing() {
     let bytes = b"\xdc\xf6\xc6\x84\x05\x0e\x0a\x00\x10\x00\x18\xff\xff\xff\xff\xff\xff\xff\xff\x7f";
-    assert!(matches!(read(bytes), Err(Error::Truncated { .. })));
+    assert!(matches!(read(bytes), Err(Error::TooLarge { .. })));
 }
 
 #[test]

@@ -3,65 +3,51 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
+use super::platform::{self, Readers};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Readers {
-    /// Whoever may read the user's other new files.
-    Usual,
-    Owner,
+const DRAFT_PREFIX: &str = ".tapline-draft-";
+const DRAFT_RANDOM_CHARS: usize = 6;
+/// A draft that has not changed for this long belongs to no tapline that still runs.
+const DRAFT_LIFE: Duration = Duration::from_secs(3600);
+
+/// For a name that tapline chose. Anybody may have put a link or a pipe there, so that is replaced, not followed.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, Readers::Usual).map_err(Error::writing(path))
 }
 
-/// Replaces a file that the user named, making its folder if need be.
-pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    write(path, bytes, Readers::Usual)
+/// Makes the folder if need be.
+pub fn replace(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<()> {
+    let mut draft = draft_beside(path, readers)?;
+    draft.as_file_mut().write_all(bytes)?;
+    // Some file systems admit only now that they are full.
+    draft.as_file().sync_data()?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
-pub fn write(path: &Path, bytes: &[u8], readers: Readers) -> Result<()> {
-    let attempt = || {
-        if is_special(path) {
-            return fs::write(path, bytes);
+/// Fails now if [`replace`] would fail later for want of a folder, of rights or of any room at all.
+pub fn rehearse(path: &Path) -> io::Result<()> {
+    draft_beside(path, Readers::Owner)?.as_file_mut().write_all(b"\n")
+}
+
+/// Those of a tapline that was killed as it wrote.
+pub fn remove_stale_drafts(folder: &Path) {
+    for file in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_draft = |name: &str| name.strip_prefix(DRAFT_PREFIX).is_some_and(|end| end.len() == DRAFT_RANDOM_CHARS);
+        let age = || file.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok()?.elapsed().ok();
+        if file.file_name().to_str().is_some_and(is_draft) && age() > Some(DRAFT_LIFE) {
+            let _ = fs::remove_file(file.path());
         }
-        // A link stays a link: the file behind it is replaced.
-        let path = if path.is_symlink() { &fs::canonicalize(path)? } else { path };
-        let mut draft = draft_beside(path, readers)?;
-        draft.as_file_mut().write_all(bytes)?;
-        // Some file systems admit only now that they are full.
-        draft.as_file().sync_data()?;
-        draft.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    attempt().map_err(|cause| Error::Write { path: path.to_owned(), cause })
-}
-
-/// Fails now if [`write`] would fail later for want of a folder, of rights or of any room at all.
-pub fn rehearse(path: &Path) -> Result<()> {
-    let attempt = || match path {
-        _ if path.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        _ if is_special(path) => Ok(()),
-        _ => draft_beside(path, Readers::Owner)?.as_file_mut().write_all(b"\n"),
-    };
-    attempt().map_err(|cause| Error::Write { path: path.to_owned(), cause })
-}
-
-/// A pipe or a device such as `/dev/null` must be written to, not replaced.
-fn is_special(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+    }
 }
 
 fn draft_beside(path: &Path, readers: Readers) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    tempfile::Builder::new().prefix(".tapline-draft-").make_in(folder, |draft| new_file(readers).open(draft))
-}
-
-#[cfg_attr(windows, expect(unused_variables, reason = "a new file takes its folder's access list"))]
-fn new_file(readers: Readers) -> fs::OpenOptions {
-    let mut options = fs::OpenOptions::new();
-    options.write(true).create_new(true);
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if readers == Readers::Owner { 0o600 } else { 0o666 });
-    options
+    let create = |draft: &Path| platform::creating(readers).open(draft);
+    tempfile::Builder::new().prefix(DRAFT_PREFIX).rand_bytes(DRAFT_RANDOM_CHARS).make_in(folder, create)
 }

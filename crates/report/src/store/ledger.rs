@@ -4,15 +4,18 @@
 //! that neither a crash nor a second tapline in the same folder leaves a file unaccounted for.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use twox_hash::XxHash64;
 
+use super::platform;
 use crate::{Error, Result};
 
 const NAME: &str = ".tapline-files";
+/// Of a longer list, only the end is read.
+const MAX_BYTES: u64 = 64 << 20;
 
 /// Results and pages are also known by how they start, since archives of a folder often drop its hidden files.
 const OPENINGS: [&str; 2] = [r#"{"format":1,"runs":[{"version":"#, crate::html::OPENING];
@@ -26,11 +29,22 @@ impl Ledger {
         Ledger { folder: folder.to_owned() }
     }
 
-    pub fn add(&self, name: &str, content: &[u8]) -> Result<()> {
-        let list = File::options().append(true).create(true).open(self.folder.join(NAME));
+    /// Fails now if lines could not be added later.
+    pub fn rehearse(&self) -> Result<()> {
+        let path = self.folder.join(NAME);
+        match path.symlink_metadata() {
+            Ok(metadata) if metadata.is_file() => open(&path, appending).map(drop).map_err(Error::writing(&path)),
+            Ok(_) => Err(Error::NotOurs { path }),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// A failure must not cost the file itself. At worst, a later run asks for that file to be moved.
+    pub fn add(&self, name: &str, content: &[u8]) {
+        // The program may have removed the folder since it was opened, as `make clean` does.
+        let list = fs::create_dir_all(&self.folder).and_then(|()| open(&self.folder.join(NAME), appending));
         // The line starts with the break, so that one cut short by a full disk spoils no other.
-        let added = list.and_then(|mut list| list.write_all(format!("\n{}", entry(name, content)).as_bytes()));
-        added.map_err(|cause| Error::Write { path: self.folder.join(name), cause })
+        let _ = list.and_then(|mut list| list.write_all(format!("\n{}", entry(name, content)).as_bytes()));
     }
 
     /// Fails if there is something of this name that tapline did not write.
@@ -57,13 +71,35 @@ impl Ledger {
     }
 
     fn entries(&self) -> BTreeSet<String> {
-        let list = tapline_core::text::read(&self.folder.join(NAME), None).unwrap_or_default();
-        list.lines().map(str::to_owned).collect()
+        let mut list = Vec::new();
+        let _ = open(&self.folder.join(NAME), reading).and_then(|mut file| {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_BYTES)))?;
+            file.take(MAX_BYTES).read_to_end(&mut list)
+        });
+        tapline_core::text::decode(&list, None).lines().map(str::to_owned).collect()
     }
 
     fn is_listed(&self, name: &str, entries: &BTreeSet<String>) -> bool {
-        !entries.is_empty() && fs::read(self.folder.join(name)).is_ok_and(|now| entries.contains(&entry(name, &now)))
+        let mut now = Vec::new();
+        entries.iter().any(|entry| entry.ends_with(name))
+            && open(&self.folder.join(name), reading).and_then(|mut file| file.read_to_end(&mut now)).is_ok()
+            && entries.contains(&entry(name, &now))
     }
+}
+
+/// Opens only a regular file: others may be able to put a link or a pipe in the folder.
+fn open(path: &Path, purpose: fn(&mut OpenOptions) -> &mut OpenOptions) -> io::Result<File> {
+    let file = purpose(&mut platform::not_following()).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+fn reading(options: &mut OpenOptions) -> &mut OpenOptions {
+    options.read(true)
+}
+
+/// Windows tells a file's type only to those who may read it.
+fn appending(options: &mut OpenOptions) -> &mut OpenOptions {
+    options.read(true).append(true).create(true)
 }
 
 fn entry(name: &str, content: &[u8]) -> String {
@@ -72,6 +108,6 @@ fn entry(name: &str, content: &[u8]) -> String {
 
 fn opens_like_ours(path: &Path) -> bool {
     let mut start = Vec::new();
-    let read: io::Result<_> = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+    let read: io::Result<_> = open(path, reading).and_then(|file| file.take(256).read_to_end(&mut start));
     read.is_ok() && OPENINGS.iter().any(|opening| start.starts_with(opening.as_bytes()))
 }

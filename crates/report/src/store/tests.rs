@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use tempfile::tempdir;
 
@@ -154,16 +155,124 @@ fn a_place_that_cannot_be_written_is_noticed_on_opening() {
     assert_eq!(names_in(folder.path()), ["file"]);
 }
 
-#[cfg(unix)]
 #[test]
-fn links_stay_links_and_snapshots_are_private() {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+fn a_result_that_lost_a_key_does_not_pass_for_a_clean_one() {
+    for key in ["sites", "gaps", "leaks", "coverage"] {
+        assert_refused(FORMAT_1.replace(&format!("\"{key}\""), "\"lost\""), &format!("missing field `{key}`"));
+    }
+}
+
+#[test]
+fn a_flood_of_empty_entries_is_refused_before_it_is_parsed() {
+    assert_refused(format!(r#"{{"format":1,"runs":[{}"#, "{}".repeat(20_000_000)), "limit of 20,000,000 entries");
+}
+
+#[test]
+fn a_result_that_is_too_large_to_load_is_written_and_called_so() {
     let folder = tempdir().unwrap();
-    let (link, target) = (folder.path().join("latest.json"), folder.path().join("target.json"));
-    fs::write(&target, "").unwrap();
-    symlink(&target, &link).unwrap();
-    crate::save(&snapshot(1, vec![]), &link).unwrap();
-    assert!(link.is_symlink());
-    assert_eq!(load(&target).unwrap(), snapshot(1, vec![]));
-    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let output = Output::open(folder.path(), &[]).unwrap();
+    assert!(output.save(&leaking(vec![])).unwrap().excess.is_none());
+    let saved = output.save(&covering(&"{".repeat(20_000_000), vec![])).unwrap();
+    assert_eq!(saved.excess.unwrap().to_string(), load(&saved.path).unwrap_err().to_string());
+}
+
+#[test]
+fn each_result_is_handed_over_before_the_next_is_read() {
+    let folder = tempdir().unwrap();
+    let paths = ["1.json", "2.json"].map(|name| folder.path().join(name));
+    fs::write(&paths[0], FORMAT_1).unwrap();
+    let mut count = 0;
+    let take = |_| {
+        count += 1;
+        fs::write(&paths[1], FORMAT_1).unwrap();
+    };
+    crate::load_each(&paths, take).unwrap();
+    assert_eq!(count, 2);
+}
+
+#[test]
+fn snapshots_pass_over_a_name_that_the_user_has_taken() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("snapshot-2.json"), "the user's").unwrap();
+    let output = Output::open(folder.path(), &[]).unwrap();
+    assert_eq!([0, 1].map(|last| output.snapshot_after(last)), [1, 3]);
+}
+
+#[test]
+fn only_drafts_that_were_abandoned_are_cleared_away() {
+    let folder = tempdir().unwrap();
+    for (name, hours) in [(".tapline-draft-Stale1", 2), (".tapline-draft-Fresh1", 0), (".tapline-draft-notes.txt", 2)] {
+        let time = SystemTime::now() - Duration::from_secs(hours * 3600);
+        fs::File::create(folder.path().join(name)).unwrap().set_modified(time).unwrap();
+    }
+    Output::open(folder.path(), &[]).unwrap();
+    assert_eq!(names_in(folder.path()), [".tapline-draft-Fresh1", ".tapline-draft-notes.txt"]);
+}
+
+#[test]
+fn a_ledger_that_breaks_during_the_run_does_not_cost_the_result() {
+    let folder = tempdir().unwrap();
+    let output = Output::open(folder.path(), &[]).unwrap();
+    fs::create_dir(folder.path().join(".tapline-files")).unwrap();
+    assert_eq!(load(&output.save(&leaking(vec![])).unwrap().path).unwrap(), leaking(vec![]));
+    assert!(Output::open(folder.path(), &[]).err().unwrap().to_string().contains(".tapline-files is not a file"));
+}
+
+#[cfg(unix)]
+mod linux {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use tapline_core::{Gap, GapKind};
+
+    use super::*;
+    use crate::{rehearse, replace_file, write_file};
+
+    #[test]
+    fn a_link_that_the_user_names_stays_a_link_and_is_rehearsed_where_it_leads() {
+        let folder = tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        symlink("target", path("link")).unwrap();
+        for text in ["made", "replaced"] {
+            write_file(&path("link"), text.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(path("target")).unwrap(), text);
+        }
+        for (link, target) in [("astray", "target/within"), ("circle", "circle")] {
+            symlink(target, path(link)).unwrap();
+            assert!(rehearse(&path(link)).is_err(), "{link}");
+        }
+    }
+
+    #[test]
+    fn a_link_or_a_pipe_at_a_name_that_tapline_chose_is_not_followed() {
+        let folder = tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        let output = Output::open(folder.path(), &[]).unwrap();
+        fs::write(path("precious"), "kept").unwrap();
+        ["log", ".tapline-files"].map(path).iter().for_each(|link| symlink("precious", link).unwrap());
+        replace_file(&path("log"), b"log").unwrap();
+        output.save(&leaking(vec![])).unwrap();
+        assert_eq!(fs::read_to_string(path("precious")).unwrap(), "kept");
+
+        fs::remove_file(path(".tapline-files")).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(path(".tapline-files")).status().unwrap().success());
+        output.begin_run();
+        assert!(output.save(&snapshot(1, vec![])).is_ok());
+    }
+
+    #[test]
+    fn the_addresses_of_a_process_that_may_run_on_are_private() {
+        let outlived = vec![Gap::new(GapKind::UnobservedProcess, "child", "it outlived the program")];
+        for report in [snapshot(1, vec![]), Report { gaps: outlived, ..leaking(vec![]) }] {
+            let folder = tempdir().unwrap();
+            let output = Output::open(folder.path(), &[]).unwrap();
+            let logs = ["", "logs", "one.xml"].map(|name| {
+                let place = if name.is_empty() { name.into() } else { folder.path().join(name) };
+                let export = format!("leakdiag:{}", place.display()).parse().unwrap();
+                output.export(&export, &report, &Options::default()).unwrap().unwrap()
+            });
+            for path in logs.into_iter().chain([output.save(&report).unwrap().path]) {
+                assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+            }
+        }
+    }
 }

@@ -6,10 +6,9 @@ use std::path::Path;
 use tapline_core::text::printable;
 use twox_hash::XxHash64;
 
+use super::limits;
 use crate::model::{CoveredFile, Frame, Report, Run};
 use crate::{Error, Result};
-
-const MAX_FRAMES: usize = 10_000;
 
 /// Fills in what a file with only the required fields lacks.
 pub fn complete(report: &mut Report, path: &Path) {
@@ -35,10 +34,8 @@ pub fn check(report: &Report, path: &Path) -> Result<()> {
         return damaged(format!("the lines of {} are out of order, or both hit and missed", printable(&file.path)));
     }
     let of_sites = report.leaks.iter().flat_map(|leaks| &leaks.sites).map(|site| site.frames.len());
-    if of_sites.chain(report.history.stacks.values().map(|stack| stack.frames.len())).any(|depth| depth > MAX_FRAMES) {
-        return Err(Error::TooLarge { path: path.to_owned(), limit: format!("{MAX_FRAMES} frames in a stack") });
-    }
-    Ok(())
+    let of_history = report.history.stacks.values().map(|stack| stack.frames.len());
+    limits::check_depth(path, of_sites.chain(of_history).max().unwrap_or(0))
 }
 
 fn run_indexes(report: &Report) -> impl Iterator<Item = usize> {

@@ -7,7 +7,7 @@ use tapline_core::{Gap, GapKind};
 
 use super::{Form, Page, Tone};
 use crate::model::{counted, grouped};
-use crate::paths::Root;
+use crate::root::Root;
 
 const SUMMARY_GROUPS_PER_KIND: usize = 3;
 const SUMMARY_SUBJECTS: usize = 2;

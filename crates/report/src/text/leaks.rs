@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tapline_core::Pid;
+use tapline_core::paths::file_name;
 
 use super::{Form, Page, Tone, stack};
-use crate::model::{Amount, Kind, Leaks, Run, Site, counted, grouped};
-use crate::paths::file_name;
+use crate::model::{Amount, Kind, Leaks, Run, Site, counted, grouped, process_name};
 
 const SUMMARY_SITES: usize = 5;
 const SUMMARY_ROWS: usize = 8;
@@ -19,7 +19,7 @@ pub fn write(page: &mut Page, leaks: &Leaks, runs: &[Run]) {
     sites.retain(|site| shows_reachable || leaks.is_suspect(site.kind));
     let limit = page.limit(SUMMARY_SITES);
     for site in sites.iter().take(limit) {
-        write_site(page, site, leaks);
+        write_site(page, site, leaks, runs.len());
     }
     page.paragraph();
     page.left_out(sites.len(), limit, "stack");
@@ -28,7 +28,7 @@ pub fn write(page: &mut Page, leaks: &Leaks, runs: &[Run]) {
     let (tone, verdict) = verdict(leaks);
     page.line(tone, verdict);
     write_kinds(page, leaks);
-    write_processes(page, leaks);
+    write_processes(page, leaks, runs.len());
     write_suppressed(page, leaks);
     let left_out: Vec<_> = leaks.families_left_out().iter().map(|family| family.name()).collect();
     if !left_out.is_empty() {
@@ -60,14 +60,15 @@ pub fn verdict(leaks: &Leaks) -> (Tone, String) {
     }
 }
 
-fn write_site(page: &mut Page, site: &Site, leaks: &Leaks) {
+fn write_site(page: &mut Page, site: &Site, leaks: &Leaks, runs: usize) {
     let tone = match site.kind {
         Kind::Lost | Kind::Indirect => Tone::Bad,
         Kind::Possible => Tone::Warning,
         Kind::Reachable => Tone::Strong,
     };
     let allocator = if site.allocator.is_empty() { site.family.name() } else { &site.allocator };
-    let process = if leaks.processes.len() > 1 { format!(", in process {}", site.pid) } else { String::new() };
+    let process = process_name(site.pid, site.run, runs);
+    let process = if leaks.processes.len() > 1 { format!(", in process {process}") } else { String::new() };
     page.paragraph();
     let what = format!("{} {}", site.amount(), site.kind.phrase());
     page.mixed_line(&[(tone, &what), (Tone::Plain, &format!(", from {allocator}{process}"))]);
@@ -92,7 +93,7 @@ fn write_kinds(page: &mut Page, leaks: &Leaks) {
     page.table(&rows);
 }
 
-fn write_processes(page: &mut Page, leaks: &Leaks) {
+fn write_processes(page: &mut Page, leaks: &Leaks, runs: usize) {
     if leaks.processes.len() < 2 {
         return;
     }
@@ -118,11 +119,11 @@ fn write_processes(page: &mut Page, leaks: &Leaks) {
     let limit = page.limit(SUMMARY_ROWS);
     let heading = ["Process", "Allocations", "Bytes lost", "indirect", "possible", "reachable", "Program"];
     let mut rows = vec![(Tone::Quiet, heading.map(String::from).into())];
-    for ((_, pid), tally) in ranked.iter().take(limit) {
+    for &((run, pid), ref tally) in ranked.iter().take(limit) {
         let counts = [tally.allocations].into_iter().chain(tally.held.map(|amount| amount.bytes)).map(grouped);
         rows.push((
             Tone::Plain,
-            [pid.to_string()].into_iter().chain(counts).chain([tally.programs.join(", ")]).collect(),
+            [process_name(pid, run, runs)].into_iter().chain(counts).chain([tally.programs.join(", ")]).collect(),
         ));
     }
     page.table(&rows);

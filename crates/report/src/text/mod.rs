@@ -17,7 +17,7 @@ pub(crate) use page::{Form, Page, Tone};
 pub(crate) use stack::write as write_stack;
 
 use crate::model::{Report, Run};
-use crate::paths::Root;
+use crate::root::Root;
 
 /// Holds ANSI colours, for the caller to strip where they do not belong. Paths are relative to `current_folder`, so
 /// that a terminal can open them.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use tapline_core::text::printable;
 
 use crate::model::counted;
-use crate::paths::Root;
+use crate::root::Root;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {

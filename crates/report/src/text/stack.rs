@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tapline_core::paths::file_name;
+
 use super::{Form, Page, Tone};
 use crate::model::{Frame, counted, own_frame};
-use crate::paths::file_name;
 
 const SUMMARY_ROWS: usize = 6;
 /// Template names run to thousands of characters.

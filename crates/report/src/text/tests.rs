@@ -106,3 +106,10 @@ fn a_stack_that_is_all_the_systems_is_not_folded_away() {
     let site = Site { frames: ["zmalloc", "createObject"].map(system_frame).into(), ..site("f", Kind::Reachable, 8) };
     assert_has(&summarize(&snapshot(1, vec![site])), "    zmalloc in libc.so.6\n    createObject in libc.so.6\n");
 }
+
+#[test]
+fn a_process_is_named_with_its_run_if_there_are_several() {
+    let later = Report { runs: vec![Run { started_ms: u64::MAX, ..run() }], ..leaking(vec![site("f", Kind::Lost, 8)]) };
+    let text = super::full(&crate::merge(vec![leaking(vec![]), later]), Default::default());
+    assert!(text.contains("from malloc, in process 7 of run 2") && text.contains("  7 of run 1  "), "{text}");
+}

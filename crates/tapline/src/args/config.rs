@@ -14,7 +14,7 @@ use toml::{Table, Value};
 use super::{COVER_HEADING, LEAK_HEADING};
 
 const NAME: &str = "tapline.toml";
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_MIB: u64 = 1;
 /// What only the command line may say.
 const RESERVED: [&str; 2] = ["pid", "config"];
 
@@ -60,10 +60,7 @@ pub fn with_defaults(cli: Command, name: &str, path: &Path) -> Result<Command> {
 }
 
 fn read(path: &Path) -> Result<Table> {
-    if path.metadata()?.len() > MAX_BYTES {
-        bail!("it is over 1 MiB, too large for a file of settings; name another with --config");
-    }
-    Ok(tapline_core::text::read(path, None)?.parse()?)
+    Ok(tapline_core::text::read(path, MAX_MIB)?.parse()?)
 }
 
 /// The values for the subcommand `name`, by long option name. The whole file is checked, whichever command runs.
@@ -143,6 +140,7 @@ fn texts(option: &Arg, value: &Value, folder: &Path) -> Result<Vec<String>> {
 
 fn check(option: &Arg, text: &str) -> Result<(), String> {
     let alone = Arg::new("value").long("value").value_parser(option.get_value_parser().clone());
+    let alone = alone.ignore_case(option.is_ignore_case_set());
     let Err(error) = Command::new("").arg(alone).try_get_matches_from(["", &format!("--value={text}")]) else {
         return Ok(());
     };

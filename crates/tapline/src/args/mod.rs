@@ -82,7 +82,10 @@ pub enum Command {
         arguments: Vec<OsString>,
     },
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Print the man page
     Man,
 }
@@ -183,5 +186,12 @@ mod tests {
     #[test]
     fn the_table_is_consistent() {
         Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn a_method_means_the_same_in_any_case() {
+        let cli = Cli::try_parse_from(["tapline", "leaks", "--stack-walk", "Unwind", "app"]).unwrap();
+        let Command::Leaks { leaks, .. } = cli.command else { panic!("another command") };
+        assert!(matches!(leaks.stack_walk, Some(tapline_leaks::StackWalk::UnwindData)));
     }
 }

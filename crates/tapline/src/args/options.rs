@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, ValueHint, value_parser};
-use tapline_core::Pid;
 use tapline_core::text::Encoding;
+use tapline_core::{Pid, Substitution};
 use tapline_cover::{LinePattern, Pattern};
 use tapline_leaks::{CustomAllocator, MAX_STACK_DEPTH, StackWalk};
+use tapline_report::Export;
 use tapline_report::model::{Family, Kind};
-use tapline_report::{Export, PathMapping};
 
 use super::values::{self, Percent};
 use crate::run::Linger;
@@ -112,7 +112,7 @@ pub struct LeakOptions {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_STACK_DEPTH)))]
     pub stack_depth: Option<u32>,
     /// How to find callers [default: unwind]
-    #[arg(long, value_name = "METHOD", value_parser = values::stack_walk())]
+    #[arg(long, value_name = "METHOD", value_parser = values::stack_walk(), ignore_case = true)]
     pub stack_walk: Option<StackWalk>,
     /// Report only blocks of at least this size, such as 100, 4K or 1M
     #[arg(long, value_name = "BYTES", value_parser = values::size)]
@@ -171,7 +171,7 @@ pub struct CoverOptions {
 pub struct PathOptions {
     /// Sources recorded under the folder FROM are under TO; repeatable
     #[arg(long, value_name = "FROM=TO", help_heading = COVER_HEADING)]
-    pub substitute_path: Vec<PathMapping>,
+    pub substitute_path: Vec<Substitution>,
 }
 
 #[derive(Args)]

@@ -6,17 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use tapline_binary::SymbolSearch;
-use tapline_core::Pid;
-use tapline_cover::{AddedLines, Filter, Substitution};
+use tapline_core::{Pid, Substitution, paths};
+use tapline_cover::{AddedLines, Filter};
 use tapline_leaks::Suppressions;
 use tapline_process::Launch;
 use tapline_report::model::Family;
-use tapline_report::{Destination, Export, Format, Options, Part, PathMapping};
+use tapline_report::{Destination, Export, Format, Options, Part};
 
 use super::{
     AllocatorOptions, CoverOptions, LeakOptions, OutputOptions, PathOptions, RunOptions, SymbolOptions, WatchOptions,
 };
-use crate::commands::{Job, Reports};
+use crate::commands::Job;
+use crate::delivery::Delivery;
 use crate::run::{Linger, Settings, Target};
 
 /// Long enough for a test's stragglers, short enough that a daemon left behind does not hang a build.
@@ -54,8 +55,8 @@ impl WatchOptions {
     }
 
     pub fn job(&self, target: Target, leaks: Option<&LeakOptions>, cover: Option<&CoverOptions>) -> Result<Job> {
-        let reports = self.output.reports()?;
-        for format in reports.exports.iter().map(|export| export.format) {
+        let delivery = self.output.delivery()?;
+        for format in delivery.exports.iter().map(|export| export.format) {
             match format.needs() {
                 Some(Part::Leaks) if leaks.is_some() => {}
                 Some(Part::Coverage) if cover.is_some() => {}
@@ -77,19 +78,19 @@ impl WatchOptions {
         };
         let fail_under = cover.and_then(|cover| cover.threshold.fail_under);
         let suppressions_file = leaks.and_then(|leaks| leaks.gen_suppressions.clone());
-        Ok(Job { settings, interval: self.interval, reports, fail_under, suppressions_file })
+        Ok(Job { settings, interval: self.interval, delivery, fail_under, suppressions_file })
     }
 }
 
 impl OutputOptions {
-    pub fn reports(&self) -> Result<Reports> {
+    pub fn delivery(&self) -> Result<Delivery> {
         let mut exports = self.export.clone();
         if exports.is_empty() {
             exports.push(Export { format: Format::Html, destination: Destination::Folder });
         }
         let root = self.root.as_deref().map(recorded_form).transpose()?;
         let options = Options { root, source_encoding: self.source_encoding };
-        Ok(Reports { folder: self.output.clone(), exports, options })
+        Ok(Delivery { folder: self.output.clone(), exports, options })
     }
 }
 
@@ -97,7 +98,7 @@ impl OutputOptions {
 /// because results travel between them.
 fn recorded_form(folder: &Path) -> Result<String> {
     let text = folder.to_string_lossy();
-    let is_foreign = !folder.is_absolute() && (text.starts_with(['/', '\\']) || text.get(1..2) == Some(":"));
+    let is_foreign = !folder.is_absolute() && paths::is_absolute(&text);
     if is_foreign {
         return Ok(text.into_owned());
     }
@@ -165,12 +166,11 @@ impl CoverOptions {
         output: &OutputOptions,
         leaks: Option<tapline_leaks::Settings>,
     ) -> Result<tapline_cover::Settings> {
-        let mappings = self.paths.mappings()?;
         let diffs = self.diff.iter().map(|path| AddedLines::read(path, output.root.as_deref()));
         Ok(tapline_cover::Settings {
             sources: Filter { include: self.include.clone(), exclude: self.exclude.clone() },
             modules: Filter { include: self.include_module.clone(), exclude: self.exclude_module.clone() },
-            substitutions: mappings.iter().map(|mapping| Substitution::new(&mapping.from, &mapping.to)).collect(),
+            substitutions: self.paths.substitutions()?,
             excluded_lines: self.exclude_line.clone(),
             diffs: diffs.collect::<Result<_, _>>()?,
             source_encoding: output.source_encoding,
@@ -184,11 +184,11 @@ impl CoverOptions {
 
 impl PathOptions {
     /// A result must make sense in any folder, so a relative TO is made absolute.
-    pub fn mappings(&self) -> Result<Vec<PathMapping>> {
-        let mut mappings = self.substitute_path.clone();
-        for mapping in &mut mappings {
-            mapping.to = recorded_form(Path::new(&mapping.to))?;
+    pub fn substitutions(&self) -> Result<Vec<Substitution>> {
+        let mut substitutions = self.substitute_path.clone();
+        for substitution in &mut substitutions {
+            substitution.to = recorded_form(Path::new(&substitution.to))?;
         }
-        Ok(mappings)
+        Ok(substitutions)
     }
 }

@@ -54,7 +54,7 @@ pub fn encoding(text: &str) -> Result<&'static Encoding, String> {
 
 pub fn stack_walk() -> impl TypedValueParser<Value = StackWalk> {
     PossibleValuesParser::new(["unwind", "frame-pointers"])
-        .map(|name| if name == "unwind" { StackWalk::UnwindData } else { StackWalk::FramePointers })
+        .map(|name| if name.eq_ignore_ascii_case("unwind") { StackWalk::UnwindData } else { StackWalk::FramePointers })
 }
 
 pub fn families(text: &str) -> Result<BTreeSet<Family>, String> {

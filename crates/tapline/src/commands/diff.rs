@@ -2,22 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use tapline_report::model::{Report, Run};
-use tapline_report::{Destination, Diff, Options, Output, map_paths, write_file};
+use tapline_report::{Destination, Diff, Options, Output, load_all, map_paths, result_in, snapshots_in, write_file};
 
-use super::report::load_all;
-use super::reports::Written;
+use super::report::files_for;
 use crate::args::{DiffExport, DiffOptions};
+use crate::delivery::Written;
 use crate::{exit, terminal};
 
 pub fn execute(options: DiffOptions) -> Result<i32> {
     let mut results = match options.results.as_slice() {
         [folder] if folder.is_dir() => series_in(folder)?,
         [file] => bail!("{}: nothing to compare it with; name two results, or a folder of snapshots", file.display()),
-        paths => load_all(paths)?,
+        paths => load(&files_for(paths))?,
     };
-    map_paths(&mut results, &options.paths.mappings()?);
+    map_paths(&mut results, &options.paths.substitutions()?);
     let diff = Diff::of(results);
     if diff.leaks.is_none() && diff.coverage.is_none() {
         bail!("these results have nothing in common to compare; compare results of the same command");
@@ -31,7 +31,8 @@ pub fn execute(options: DiffOptions) -> Result<i32> {
             Destination::Path(path) => written.add(write_file(path, &bytes).map(|()| Some(path.clone()))),
             Destination::Folder => written.add(
                 Output::open(&options.output, &[])
-                    .and_then(|output| output.write(destination, format.default_name(), &bytes)),
+                    .and_then(|output| output.write(format.default_name(), &bytes))
+                    .map(Some),
             ),
         }
     }
@@ -41,18 +42,16 @@ pub fn execute(options: DiffOptions) -> Result<i32> {
     Ok(if written.tell() { exit::SUCCESS } else { exit::OWN_FAILURE })
 }
 
+fn load(files: &[PathBuf]) -> Result<Vec<Report>> {
+    Ok(terminal::with_progress("reading results", || load_all(files))?)
+}
+
 /// The snapshots in a folder, oldest first. A lone snapshot is compared with the final result of its run.
 fn series_in(folder: &Path) -> Result<Vec<Report>> {
-    let entries = folder.read_dir().map_err(|error| anyhow!("{}: {error}", folder.display()))?;
-    let number =
-        |path: &Path| path.file_name()?.to_str()?.strip_prefix("snapshot-")?.strip_suffix(".json")?.parse().ok();
-    let mut numbered: Vec<(u32, PathBuf)> =
-        entries.flatten().filter_map(|entry| Some((number(&entry.path())?, entry.path()))).collect();
-    numbered.sort();
-    let mut series = load_all(&Vec::from_iter(numbered.into_iter().map(|(_, path)| path)))?;
+    let mut series = load(&snapshots_in(folder)?)?;
     if let [only] = series.as_slice() {
         let identity = |report: &Report| report.runs.first().map(Run::identity);
-        let last = tapline_report::load(&folder.join("result.json")).ok();
+        let last = tapline_report::load(&result_in(folder)).ok();
         series.extend(last.filter(|last| identity(last) == identity(only)));
     }
     if series.len() < 2 {

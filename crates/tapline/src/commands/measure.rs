@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use tapline_report::{Destination, Export, Format, Output, write_file};
 
-use super::reports::{Reports, judge_coverage, show_summary};
-use super::snapshot::{Recorder, Switchboard};
 use crate::args::Percent;
+use crate::delivery::{Delivery, judge_coverage, show_summary};
 use crate::run::{Outcome, Run, Settings};
+use crate::snapshots::{Recorder, Switchboard};
 use crate::{exit, terminal};
 
 /// A run, and what to make of it.
@@ -19,7 +19,7 @@ pub struct Job {
     pub settings: Settings,
     /// How often to write a snapshot.
     pub interval: Option<Duration>,
-    pub reports: Reports,
+    pub delivery: Delivery,
     pub fail_under: Option<Percent>,
     /// Where to write suppressions for the leaks that fail the run.
     pub suppressions_file: Option<PathBuf>,
@@ -36,20 +36,20 @@ impl Job {
     /// Fails now if something could not be written after the run.
     pub fn open_output(&self) -> Result<Output> {
         let text_file = |path| Export { format: Format::Text, destination: Destination::Path(path) };
-        let exports = self.reports.exports.iter().cloned().chain(self.suppressions_file.clone().map(text_file));
-        Ok(Output::open(&self.reports.folder, &Vec::from_iter(exports))?)
+        let exports = self.delivery.exports.iter().cloned().chain(self.suppressions_file.clone().map(text_file));
+        Ok(Output::open(&self.delivery.folder, &Vec::from_iter(exports))?)
     }
 
     pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
-        let is_new_folder = !self.reports.folder.exists();
+        let is_new_folder = !self.delivery.folder.exists();
         let output = self.open_output()?;
         output.begin_run();
         let run = Run::start(&self.settings).inspect_err(|_| {
             if is_new_folder {
-                let _ = std::fs::remove_dir(&self.reports.folder);
+                let _ = std::fs::remove_dir(&self.delivery.folder);
             }
         })?;
-        let recorder = Arc::new(Recorder::new(self.reports.clone(), output, run.remote()));
+        let recorder = Arc::new(Recorder::new(self.delivery.clone(), output, run.remote()));
         Ok((run, recorder))
     }
 
@@ -64,13 +64,13 @@ impl Job {
     pub fn conclude(&self, outcome: Outcome, recorder: &Recorder) -> i32 {
         let Outcome { mut report, blindness, failures, suppressions, .. } = outcome;
         recorder.add_history(&mut report);
-        let mut written = self.reports.write(recorder.output(), &report, true);
+        let mut written = self.delivery.write(recorder.output(), &report, true);
         if let Some(path) = &self.suppressions_file {
             written.add(write_file(path, suppressions.as_bytes()).map(|()| Some(path.clone())));
         }
 
         show_summary(&report);
-        let coverage_verdict = judge_coverage(&report, self.fail_under);
+        let coverage_verdict = judge_coverage(&report, self.fail_under.filter(|_| blindness.is_empty()));
         let is_written = written.tell();
         failures.iter().for_each(terminal::error);
         blindness.iter().for_each(terminal::error);

@@ -5,13 +5,10 @@ mod inspect;
 mod manual;
 mod measure;
 mod report;
-mod reports;
 mod snapshot;
 
 use anyhow::Result;
 pub use measure::Job;
-pub use reports::Reports;
-pub use snapshot::Recorder;
 
 use crate::args::Command;
 

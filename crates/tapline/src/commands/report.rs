@@ -7,37 +7,46 @@ use anyhow::{Result, bail};
 use tapline_binary::Library;
 use tapline_core::{Gap, GapKind};
 use tapline_report::model::Report;
-use tapline_report::{Output, Part, map_paths, merge};
+use tapline_report::{Merger, Output, Part, load_each, map_paths, merge, result_in};
 
-use super::reports::{judge_coverage, show_summary};
 use crate::args::ReportOptions;
+use crate::delivery::{judge_coverage, show_summary};
 use crate::exit;
 use crate::terminal::with_progress;
 
 pub fn execute(options: ReportOptions) -> Result<i32> {
-    let mut reports = options.output.reports()?;
-    let mut results = load_all(&options.files)?;
-    let are_snapshots = results.iter().flat_map(|result| &result.runs).all(|run| run.snapshot.is_some());
-    let library = Library::new(options.symbols.search());
-    with_progress("resolving symbols", || results.iter_mut().for_each(|result| resolve(result, &library)));
-    map_paths(&mut results, &options.paths.mappings()?);
-    let report = with_progress("merging", || merge(results));
+    let mut delivery = options.output.delivery()?;
+    let substitutions = options.paths.substitutions()?;
+    let (files, library) = (files_for(&options.files), Library::new(options.symbols.search()));
+    let (mut merger, mut are_snapshots) = (Merger::default(), true);
+    let take = |mut result: Report| {
+        are_snapshots &= result.runs.iter().all(|run| run.snapshot.is_some());
+        resolve(&mut result, &library);
+        merger.add(result);
+    };
+    with_progress("merging results", || load_each(&files, take))?;
+    let mut report = merger.finish();
+    if !substitutions.is_empty() {
+        // How a moved path is spelled depends on all the others. Merging again unites those that now coincide.
+        map_paths(std::slice::from_mut(&mut report), &substitutions);
+        report = merge(vec![report]);
+    }
     let fail_under = options.threshold.fail_under;
     if options.typed.fail_under && report.coverage.is_none() {
         bail!("--fail-under needs coverage, and these results hold none; make some with `tapline cover`");
     }
 
     if !options.typed.export {
-        reports.exports.retain(|export| match export.format.needs() {
+        delivery.exports.retain(|export| match export.format.needs() {
             Some(Part::Leaks) => report.leaks.is_some(),
             Some(Part::Coverage) => report.coverage.is_some(),
             None => true,
         });
     }
 
-    let output = Output::open(&reports.folder, &reports.exports)?;
-    let keeps_result = are_snapshots && would_replace_their_result(&options.files, &reports.folder);
-    let written = reports.write(&output, &report, !keeps_result);
+    let output = Output::open(&delivery.folder, &delivery.exports)?;
+    let keeps_result = are_snapshots && would_replace_their_result(&options.files, &delivery.folder);
+    let written = delivery.write(&output, &report, !keeps_result);
     show_summary(&report);
     let verdict = judge_coverage(&report, fail_under);
     Ok(if written.tell() { verdict } else { exit::OWN_FAILURE })
@@ -46,7 +55,7 @@ pub fn execute(options: ReportOptions) -> Result<i32> {
 /// Looking at a run's snapshots must not cost it its final result.
 fn would_replace_their_result(snapshots: &[PathBuf], folder: &Path) -> bool {
     let folder_of = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
-    let home = folder_of(&folder.join("result.json"));
+    let home = folder_of(&result_in(folder));
     home.is_some() && snapshots.iter().any(|path| folder_of(path) == home)
 }
 
@@ -65,8 +74,7 @@ fn resolve(result: &mut Report, library: &Library) {
     result.gaps.extend(new_gaps);
 }
 
-/// A folder stands for the `result.json` in it.
-pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Report>> {
-    let file = |path: &PathBuf| if path.is_dir() { path.join("result.json") } else { path.clone() };
-    Ok(with_progress("reading results", || tapline_report::load_all(&Vec::from_iter(paths.iter().map(file))))?)
+/// A folder stands for the final result in it.
+pub fn files_for(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().map(|path| if path.is_dir() { result_in(path) } else { path.clone() }).collect()
 }

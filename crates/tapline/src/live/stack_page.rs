@@ -9,9 +9,9 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
+use tapline_core::paths::file_name;
 use tapline_core::text::Encoding;
 use tapline_report::model::{self, counted, grouped};
-use tapline_report::paths::file_name;
 use tapline_report::source::Source;
 
 use super::growth::{Heap, Stack};

@@ -48,7 +48,7 @@ pub fn show(screen: &mut Screen, worker: &Worker) -> io::Result<()> {
                 watch.note = "taking a snapshot...".into();
                 worker.snapshot();
             }
-            code => watch.press(code, worker.job.reports.options.source_encoding),
+            code => watch.press(code, worker.job.delivery.options.source_encoding),
         }
     }
     Ok(())

@@ -8,8 +8,8 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
+use tapline_core::paths::file_name;
 use tapline_report::model::{self, counted, grouped};
-use tapline_report::paths::file_name;
 
 use super::growth::{Heap, Order, WINDOW};
 use super::watch::{Page, Watch};

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use tapline_report::model::Report;
 
-use crate::commands::{Job, Recorder};
+use crate::commands::Job;
 use crate::run::{Outcome, Remote};
+use crate::snapshots::Recorder;
 use crate::{exit, terminal};
 
 const SAMPLE_PERIOD: Duration = Duration::from_secs(1);

@@ -7,11 +7,12 @@ use clap::{CommandFactory, FromArgMatches};
 
 use super::options::{self, Options};
 
+const MAX_MIB: u64 = 1;
 const COMMAND_LINE_ONLY: [&str; 4] = ["verbose", "quiet", "help", "config_file"];
 
 pub fn add_to(options: &mut Options) -> Result<()> {
     let Some(path) = options.config_file.clone() else { return Ok(()) };
-    let text = tapline_core::text::read(&path, None)
+    let text = tapline_core::text::read(&path, MAX_MIB)
         .map_err(|error| anyhow!("cannot read {}: {error}; check the path after --config_file", path.display()))?;
     combine(options, parse(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?);
     Ok(())

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use tapline_report::model::Report;
 use tapline_report::occ::{self, Heading};
-use tapline_report::{Format, rehearse, write_file};
+use tapline_report::{Format, rehearse, replace_file, write_file};
 
 use super::options::{self, Options};
 
@@ -26,7 +26,14 @@ enum Kind {
 }
 
 /// The files to write.
-pub struct Exports(Vec<(Kind, PathBuf)>);
+pub struct Exports(Vec<File>);
+
+struct File {
+    kind: Kind,
+    path: PathBuf,
+    /// Whether the user gave this very path, and so means any link that is there.
+    is_named: bool,
+}
 
 impl Exports {
     /// Fails now, rather than after the run, if a path that the user named cannot be written.
@@ -45,7 +52,7 @@ impl Exports {
             if named.is_some() {
                 rehearse(&path)?;
             }
-            files.push((*kind, path));
+            files.push(File { kind: *kind, path, is_named: named.is_some() && *kind != Kind::Html });
         }
         Ok(Exports(files))
     }
@@ -54,7 +61,7 @@ impl Exports {
     pub fn write(self, report: &Report, heading: &Heading) -> Result<Vec<PathBuf>> {
         let none = Default::default();
         let coverage = report.coverage.as_ref().unwrap_or(&none);
-        for (kind, path) in &self.0 {
+        for File { kind, path, is_named } in &self.0 {
             let bytes = match kind {
                 Kind::Html => Format::Html.render(report, &Default::default())?,
                 Kind::Cobertura => {
@@ -62,9 +69,9 @@ impl Exports {
                 }
                 Kind::Binary => occ::binary(heading, coverage),
             };
-            write_file(path, &bytes)?;
+            if *is_named { write_file(path, &bytes)? } else { replace_file(path, &bytes)? }
         }
-        Ok(self.0.into_iter().map(|(_, path)| path).collect())
+        Ok(self.0.into_iter().map(|file| file.path).collect())
     }
 }
 

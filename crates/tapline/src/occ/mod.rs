@@ -15,6 +15,7 @@ use clap::Parser;
 use exports::Exports;
 use options::Options;
 use tapline_core::text::printable;
+use tapline_report::Merger;
 use tapline_report::model::{Coverage, Report, counted};
 use tapline_report::occ::{Heading, aggregate_by_file};
 
@@ -62,7 +63,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
             OWN_FAILURE
         });
     let log = format!("{}exit code {code}\n", anstream::adapter::strip_str(&log));
-    tapline_report::write_file(Path::new(LOG), log.as_bytes()).unwrap_or_else(terminal::warning);
+    tapline_report::replace_file(Path::new(LOG), log.as_bytes()).unwrap_or_else(terminal::warning);
 
     if options.plugin {
         wait_for_key();
@@ -75,17 +76,21 @@ fn execute(options: &Options, log: &mut String) -> Result<i32> {
     if settings.is_none() && options.input_coverage.is_empty() {
         bail!("name a program to run, or a file with --input_coverage");
     }
-    let mut reports = options.input_coverage.iter().map(|path| load(path)).collect::<Result<Vec<_>>>()?;
+    let (mut heading, mut merger) = (Heading::default(), Merger::default());
+    let mut take = |report: Report| {
+        heading.add(&report);
+        merger.add(report);
+    };
+    options.input_coverage.iter().try_for_each(|path| load(path).map(&mut take))?;
     let exports = Exports::plan(options)?;
     let mut exit_code = 0;
     if let Some(settings) = settings {
         let report = measure(&settings, log)?;
         exit_code = report.runs[0].exit_code.unwrap_or(OWN_FAILURE);
-        reports.push(report);
+        take(report);
     }
 
-    let heading = Heading::of(&reports);
-    let mut report = tapline_report::merge(reports);
+    let mut report = merger.finish();
     let coverage = report.coverage.get_or_insert_default();
     if !options.no_aggregate_by_file {
         aggregate_by_file(coverage);

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use tapline_cover::{AddedLines, Filter, LinePattern, Pattern, Substitution};
+use tapline_core::Substitution;
+use tapline_core::paths::SLASHES;
+use tapline_cover::{AddedLines, Filter, LinePattern, Pattern};
 use tapline_process::Launch;
 
 use super::options::{Options, path};
@@ -64,10 +66,10 @@ fn filter(included: &[String], excluded: &[String]) -> Result<Filter> {
 /// Resolves the folders `.` and `..`, which no recorded path has. A pattern that starts with one starts here.
 fn without_dots(pattern: &str, current_folder: &str) -> String {
     let is_dots = |name: &&str| matches!(*name, "." | "..");
-    let names: Vec<&str> = pattern.split(['/', '\\']).collect();
+    let names: Vec<&str> = pattern.split(SLASHES).collect();
     let mut plain = Vec::new();
     if is_dots(&names[0]) {
-        plain.extend(current_folder.trim_end_matches(['/', '\\']).split(['/', '\\']));
+        plain.extend(current_folder.trim_end_matches(SLASHES).split(SLASHES));
     }
     for &name in &names {
         match name {
@@ -89,7 +91,7 @@ fn substitution(pair: &str) -> Result<Substitution> {
 
 fn diff(text: &str) -> Result<AddedLines> {
     let (file, root) = text.split_once('?').map_or((text, None), |(file, root)| (file, Some(path(root))));
-    Ok(AddedLines::read(&path(file), root.as_deref())?)
+    Ok(AddedLines::read(&path(file), root.as_deref())?.in_any_case())
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
+use tapline_core::paths::file_name;
 use tapline_core::{Gap, GapKind, Pid};
 use tapline_process::{Event, Exit, Module, Process, ProcessInfo, Tracer, Trap};
-use tapline_report::paths::file_name;
 
 use super::engines::Engines;
 use super::{Settings, guard};

@@ -37,3 +37,10 @@ per_toolchain!(a_diff_names_the_lines_gained_and_lost, [Gcc, Pdb64], |toolchain|
     };
     assert!(has("gained", "unrun") && has("lost", "grows") && !has("lost", "lost"), "{diff}");
 });
+
+#[test]
+fn no_lines_at_all_reach_no_threshold() {
+    let scratch = Scratch::new();
+    scratch.write("empty.json", r#"{"format":1,"coverage":{}}"#);
+    System::HOST.tapline("report empty.json --fail-under 80").dir(&scratch).run().exits(125).says("no line to judge");
+}

@@ -1,4 +1,4 @@
-//! Writing when there is no room.
+//! Writing to awkward places.
 
 use std::fs;
 
@@ -63,4 +63,15 @@ fn a_disk_that_fills_during_a_run_costs_no_earlier_file_and_spares_the_program()
     let names = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     assert_eq!(Vec::from_iter(names.filter(|name| name.contains("draft") || name == "snapshot-2.json")), [""; 0]);
     shell.finish().says("77 bytes");
+}
+
+#[test]
+fn an_export_to_an_open_file_is_added_to_it() {
+    let scratch = Scratch::new();
+    scratch.write("small.json", result(1));
+    for (path, redirection) in [("/dev/stdout", ">>"), ("/dev/stderr", "2>>"), ("/dev/fd/5", "5>>")] {
+        scratch.write("log", "earlier\n");
+        shell(&scratch, &format!(r#""$0" report -q small.json --export lcov:{path} {redirection}log"#)).exits(0);
+        assert!(scratch.read("log").starts_with("earlier\nTN:\n"), "{path}");
+    }
 }

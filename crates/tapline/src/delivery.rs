@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use tapline_report::model::Report;
-use tapline_report::{Destination, Export, Options, Output, summary};
+use tapline_report::{Destination, Export, Options, Output, Saved, summary};
 
 use crate::args::Percent;
 use crate::{exit, terminal};
 
 /// What to write, and where.
 #[derive(Clone)]
-pub struct Reports {
+pub struct Delivery {
     pub folder: PathBuf,
     pub exports: Vec<Export>,
     pub options: Options,
@@ -23,12 +23,12 @@ pub struct Written {
     failures: Vec<tapline_report::Error>,
 }
 
-impl Reports {
+impl Delivery {
     pub fn write(&self, output: &Output, report: &Report, with_result: bool) -> Written {
         let write = || {
             let mut written = Written::default();
             if with_result {
-                written.add(output.save_result(report).map(Some));
+                written.add(output.save_result(report).map(path_of).map(Some));
             }
             self.exports.iter().for_each(|export| written.add(output.export(export, report, &self.options)));
             written
@@ -57,6 +57,14 @@ impl Written {
     }
 }
 
+/// Warns of a result that tapline will not read again.
+pub fn path_of(saved: Saved) -> PathBuf {
+    if let Some(excess) = saved.excess {
+        terminal::warning(format!("`tapline report` and `tapline diff` will refuse this result: {excess}"));
+    }
+    saved.path
+}
+
 pub fn show_summary(report: &Report) {
     terminal::say(&format!("\n{}\n", summary(report, &std::env::current_dir().unwrap_or_default())));
 }
@@ -64,6 +72,10 @@ pub fn show_summary(report: &Report) {
 /// Says so if too few lines ran, and returns the exit code for that.
 pub fn judge_coverage(report: &Report, fail_under: Option<Percent>) -> i32 {
     match report.coverage.as_ref().map(|coverage| coverage.totals().lines).zip(fail_under) {
+        Some((lines, _)) if lines.total == 0 => {
+            terminal::error("--fail-under has no line to judge; measure a program that has debug information");
+            exit::OWN_FAILURE
+        }
         Some((lines, needed)) if !needed.is_reached_by(lines) => {
             terminal::note(format!("{lines} of the lines ran, and --fail-under asks for {needed}"));
             exit::UNDER_COVERED
