@@ -1,11 +1,10 @@
 //! Suppression files, in LeakSanitizer's syntax and valgrind's. One file may mix them.
 
+use tapline_core::paths::SLASHES;
 use tapline_report::model::Kind;
 use wildmatch::WildMatch;
 
 use super::rule::{FramePattern, Rule, Shape};
-
-const ALL_KINDS: [Kind; 4] = [Kind::Lost, Kind::Indirect, Kind::Possible, Kind::Reachable];
 
 #[derive(Debug, PartialEq)]
 pub struct Mistake {
@@ -42,7 +41,7 @@ pub fn parse(text: &str, source: impl Fn(usize) -> Option<String>) -> Result<Vec
             rules.push(Rule {
                 name: line.to_owned(),
                 source,
-                kinds: ALL_KINDS[..3].to_vec(),
+                kinds: Kind::ALL[..3].to_vec(),
                 shape: sanitizer_shape(pattern),
             });
         } else {
@@ -58,16 +57,20 @@ fn value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 }
 
 fn sanitizer_shape(pattern: &str) -> Shape {
-    // Function names here have no parameter lists.
-    let pattern = match pattern.rsplit_once('(') {
-        Some((name, rest)) if !name.is_empty() && !name.ends_with([':', ' ']) && !rest.contains(['/', '\\']) => {
-            &format!("{name}$")
-        }
-        _ => pattern,
-    };
+    let anchored = without_parameters(pattern).map(|name| format!("{name}$"));
+    let pattern = anchored.as_deref().unwrap_or(pattern);
     let (start, pattern) = pattern.strip_prefix('^').map_or(("*", pattern), |rest| ("", rest));
     let (end, pattern) = pattern.strip_suffix('$').map_or(("*", pattern), |rest| ("", rest));
     Shape::Anywhere(WildMatch::new(&format!("{start}{pattern}{end}")))
+}
+
+/// Function names here have no parameter lists. `None` if the pattern has none, or its parentheses are part of a name.
+fn without_parameters(pattern: &str) -> Option<&str> {
+    let (name, rest) = pattern.rsplit_once('(')?;
+    let last_word = name.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
+    let name_goes_on = rest.rsplit_once(')').is_some_and(|(_, after)| after.contains([':', '>', '#']));
+    let is_in_name = name.is_empty() || name.ends_with([':', ' ']) || last_word == Some("operator") || name_goes_on;
+    (!is_in_name && !rest.contains(SLASHES)).then_some(name)
 }
 
 /// `None` for a suppression of another tool or another kind of error.
@@ -76,14 +79,16 @@ fn valgrind_rule(start: usize, body: &[Line], source: Option<String>) -> Result<
         line: start,
         problem: "a suppression needs a name, `Memcheck:Leak` and a frame, each on its line".to_owned(),
     };
-    let [(_, name), (_, kind), rest @ ..] = body else { return Err(incomplete()) };
+    let [(_, name), (kind_line, kind), rest @ ..] = body else { return Err(incomplete()) };
     let (tools, error) = kind.split_once(':').filter(|_| frame_pattern(kind).is_none()).ok_or_else(incomplete)?;
-    if !error.trim().eq_ignore_ascii_case("leak")
-        || !tools.split(',').any(|tool| tool.trim().eq_ignore_ascii_case("memcheck"))
-    {
-        return Ok(None);
+    let is_memcheck = tools.split(',').any(|tool| tool.trim().eq_ignore_ascii_case("memcheck"));
+    // Valgrind keeps adding kinds of error, so only what is nearly `Leak` can be called a slip.
+    match strsim::damerau_levenshtein(&error.trim().to_ascii_lowercase(), "leak") {
+        0 if is_memcheck => {}
+        0..=2 => return Err(Mistake { line: *kind_line, problem: format!("`{kind}` should be `Memcheck:Leak`") }),
+        _ => return Ok(None),
     }
-    let (mut kinds, mut frames) = (ALL_KINDS.to_vec(), Vec::new());
+    let (mut kinds, mut frames) = (Kind::ALL.to_vec(), Vec::new());
     for &(line, text) in rest {
         let mistake = |problem: &str| Mistake { line, problem: problem.to_owned() };
         match value(text, "match-leak-kinds") {
@@ -114,10 +119,10 @@ pub fn valgrind_word(kind: Kind) -> &'static str {
 
 fn leak_kinds(list: &str) -> Option<Vec<Kind>> {
     match list.to_ascii_lowercase().as_str() {
-        "all" => Some(ALL_KINDS.to_vec()),
+        "all" => Some(Kind::ALL.to_vec()),
         "none" => Some(Vec::new()),
         list => {
-            list.split(',').map(|word| ALL_KINDS.into_iter().find(|kind| valgrind_word(*kind) == word.trim())).collect()
+            list.split(',').map(|word| Kind::ALL.into_iter().find(|kind| valgrind_word(*kind) == word.trim())).collect()
         }
     }
 }
@@ -191,5 +196,26 @@ mod tests {
         assert_eq!(line("leak:a\n{\nname\nMemcheck:Leak\nfun:f"), 2);
         assert_eq!(line("{\nname\nMemcheck:Leak\nmalloc\n}"), 4);
         assert_eq!(line("{\nMemcheck:Leak\nfun:malloc\nfun:f\n}"), 1);
+    }
+
+    #[test]
+    fn parentheses_that_are_part_of_a_name_stay() {
+        for (pattern, function) in [
+            ("Foo::operator()", "Foo::operator()"),
+            ("Foo::operator()(int) const", "Foo::operator()"),
+            ("Slot<void(int)>::call", "Slot<void(int)>::call"),
+            ("cooperator()", "cooperator"),
+        ] {
+            let stack = [Names { function: Some(function), ..Names::default() }];
+            assert!(parse(&format!("leak:{pattern}"), |_| None).unwrap()[0].matches(&stack), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_kind_is_not_taken_for_another_one() {
+        for kind in ["Memcheck:Leek", "Memcheck:Leaks", "Memchek:Leak"] {
+            let mistake = parse(&format!("{{\nname\n{kind}\nfun:malloc\n}}"), |_| None).unwrap_err();
+            assert_eq!(mistake, Mistake { line: 3, problem: format!("`{kind}` should be `Memcheck:Leak`") });
+        }
     }
 }
