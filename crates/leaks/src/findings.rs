@@ -107,7 +107,7 @@ impl Findings {
             all.for_each(|block| self.tally.add(block, Kind::Reachable, None));
         }
 
-        let subject = format!("{} ({})", self.process.program, self.process.pid);
+        let subject = self.process.pid.named(&self.process.program);
         if dropped != 0 {
             let problem = format!("{dropped} allocations were not recorded, for lack of memory or of room in a table");
             self.gaps.push(

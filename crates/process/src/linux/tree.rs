@@ -85,7 +85,7 @@ impl Tracee {
 }
 
 pub fn name_of(info: &ProcessInfo) -> String {
-    format!("{} (process {})", info.program.display(), info.pid)
+    info.pid.named(&info.program.to_string_lossy())
 }
 
 impl Tree {

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
-use tapline_core::paths::file_name;
 use tapline_core::{Gap, GapKind, Pid};
 use tapline_process::{Event, Exit, Module, Process, ProcessInfo, Tracer, Trap};
 
@@ -76,7 +75,7 @@ impl Session {
     }
 
     pub fn name_of(&self, pid: Pid) -> String {
-        self.observed.get(&pid).map_or_else(|| format!("pid {pid}"), |process| process.name.clone())
+        self.observed.get(&pid).map_or_else(|| pid.named(""), |process| process.name.clone())
     }
 
     /// Lets the targets run until something happens, and deals with it. Returns whether it was about a process.
@@ -130,7 +129,7 @@ impl Session {
 
     fn admit(&mut self, pid: Pid) {
         let program = self.tracer.process(pid).map(|process| process.info().program.to_string_lossy().into_owned());
-        let name = format!("{} (pid {pid})", file_name(&program.unwrap_or_default()));
+        let name = pid.named(&program.unwrap_or_default());
         self.observed.insert(pid, Observed { name, had_last_scan: false, unpatched: Vec::new() });
         self.state.generation += 1;
     }
