@@ -93,13 +93,14 @@ impl Engine {
 
     /// Pauses the process and restores its code.
     pub fn remove(&mut self, process: &mut dyn Process) -> Result<()> {
-        process.pause()?;
-        let Some(space) = self.spaces.get_mut(&process.info().pid) else { return Ok(()) };
+        // Restoring under a running thread is a small risk, but a probe that stays is a certain crash.
+        let paused = process.pause();
+        let Some(space) = self.spaces.get_mut(&process.info().pid) else { return paused };
         // A module that cannot be restored must not keep the others from it.
         let outcomes: Vec<_> =
             space.images.iter().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
         space.is_restored = outcomes.iter().all(Result::is_ok);
-        outcomes.into_iter().collect()
+        outcomes.into_iter().fold(paused, Result::and)
     }
 
     /// After `remove`: where a thread goes on that had trapped at `address`, if that was a probe.

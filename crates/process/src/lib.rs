@@ -5,6 +5,7 @@ mod error;
 mod event;
 mod launch;
 mod process;
+mod requests;
 mod tracer;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

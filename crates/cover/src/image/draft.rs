@@ -68,11 +68,15 @@ impl Draft {
         }
     }
 
-    pub fn write(mut self, process: &mut dyn Process) -> Result<()> {
-        for Range { start, end } in join(std::mem::take(&mut self.changed)) {
-            process.write(start, self.get(start, (end - start) as usize).unwrap_or_default())?;
-        }
-        Ok(())
+    /// What cannot be written does not keep the rest from it.
+    pub fn write(self, process: &mut dyn Process) -> Result<()> {
+        self.write_with(|address, bytes| process.write(address, bytes))
+    }
+
+    fn write_with(mut self, mut write: impl FnMut(Address, &[u8]) -> Result<()>) -> Result<()> {
+        let changed = join(std::mem::take(&mut self.changed)).into_iter();
+        let bytes = |range: &Range<Address>| self.get(range.start, (range.end - range.start) as usize);
+        changed.map(|range| write(range.start, bytes(&range).unwrap_or_default())).fold(Ok(()), Result::and)
     }
 }
 
@@ -87,4 +91,25 @@ fn join(mut ranges: Vec<Range<Address>>) -> Vec<Range<Address>> {
         is_near
     });
     ranges
+}
+
+#[cfg(test)]
+mod tests {
+    use tapline_core::Pid;
+
+    use super::*;
+
+    #[test]
+    fn a_write_that_fails_does_not_stop_the_next() {
+        let places = [Address(PAGE), Address(4 * PAGE)];
+        let mut draft = Draft { chunks: places.map(|place| (place, vec![0])).into(), changed: Vec::new() };
+        places.iter().for_each(|&place| draft.set(place, &[1]));
+        let mut tried = Vec::new();
+        let outcome = draft.write_with(|address, bytes| {
+            tried.push(address);
+            if address == places[0] { Err(Error::Memory { pid: Pid(1), address, length: bytes.len() }) } else { Ok(()) }
+        });
+        assert!(outcome.is_err());
+        assert_eq!(tried, places);
+    }
 }

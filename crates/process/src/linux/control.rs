@@ -8,18 +8,15 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tapline_core::Pid;
 
 use super::os_error;
 use super::procfs::{self, Facts};
 use super::ptrace::check;
+use crate::requests::{CLIENT_TIMEOUT, MAX_MESSAGE, RETRY_DELAY};
 use crate::{Error, Result};
 
-const MAX_MESSAGE: u64 = 64 << 10;
-/// A client that says nothing must not block the others.
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(2);
 const ROOT: u32 = 0;
 
 /// Stops listening when dropped.
@@ -30,8 +27,10 @@ pub fn listen(pid: Pid, handler: impl Fn(&str) -> String + Send + 'static) -> Re
     let failure = || os_error(format!("listen for requests about process {pid}"));
     let socket = Arc::new(address(pid).and_then(|address| UnixListener::bind_addr(&address)).map_err(failure())?);
     let listener = Listener(socket.clone());
-    let serve = move || socket.incoming().map_while(io::Result::ok).for_each(|client| drop(answer(client, &handler)));
-    std::thread::Builder::new().name("control".into()).spawn(serve).map_err(failure())?;
+    std::thread::Builder::new()
+        .name("control".into())
+        .spawn(move || serve(socket.incoming(), handler))
+        .map_err(failure())?;
     Ok(listener)
 }
 
@@ -39,6 +38,17 @@ impl Drop for Listener {
     fn drop(&mut self) {
         // SAFETY: the descriptor is open. This ends the thread's `accept`.
         unsafe { libc::shutdown(self.0.as_raw_fd(), libc::SHUT_RDWR) };
+    }
+}
+
+fn serve(clients: impl Iterator<Item = io::Result<UnixStream>>, handler: impl Fn(&str) -> String) {
+    for client in clients {
+        match client {
+            Ok(client) => drop(answer(client, &handler)),
+            // The socket has been shut down.
+            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return,
+            Err(_) => std::thread::sleep(RETRY_DELAY),
+        }
     }
 }
 
@@ -103,4 +113,17 @@ fn peer(stream: &UnixStream) -> io::Result<libc::ucred> {
         libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size)
     };
     check(result.into()).map(|_| peer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_is_answered_after_one_could_not_be_accepted() {
+        let (mut client, server) = UnixStream::pair().unwrap();
+        client.write_all(b"hello").and_then(|()| client.shutdown(Shutdown::Write)).unwrap();
+        serve([Err(io::Error::from_raw_os_error(libc::EMFILE)), Ok(server)].into_iter(), str::to_uppercase);
+        assert_eq!(read_message(&client).unwrap(), "HELLO");
+    }
 }

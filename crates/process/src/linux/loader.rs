@@ -50,8 +50,8 @@ impl Tree {
     pub fn unhook(&mut self, pid: Pid) -> Result<()> {
         self.dismiss_askers(pid)?;
         let tracee = self.tracee_mut(pid)?;
-        tracee.stubs.iter().try_for_each(|stub| stub.arm(&tracee.memory, false))?;
-        tracee.patches.undo_all(&tracee.memory)
+        let disarmed = tracee.stubs.iter().try_for_each(|stub| stub.arm(&tracee.memory, false));
+        disarmed.and(tracee.patches.undo_all(&tracee.memory))
     }
 
     fn dismiss_askers(&mut self, pid: Pid) -> Result<()> {

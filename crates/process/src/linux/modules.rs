@@ -1,4 +1,7 @@
-//! Which modules a process has, by the dynamic loader's own list, and which files they came from.
+//! Which modules a process has, and which files they came from.
+//!
+//! The dynamic loader's list tells of new ones. Only the kernel's map tells that one is gone: the program can overwrite
+//! the list, and would die of the breakpoints in a module that was forgotten too soon.
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
@@ -15,16 +18,27 @@ use super::maps::{Mapping, Maps};
 use super::memory::Memory;
 use super::procfs::{self, Layout};
 use super::ptrace::Tid;
-use crate::{Module, Result};
+use crate::{Error, Module, Result};
 
-/// Bounds on lists that a target could have made circular.
+/// How many entries of the loader's list are read, since a target could have made it circular.
 const MAX_MODULES: usize = 1 << 16;
+/// Likewise, for its list of namespaces.
 const MAX_NAMESPACES: usize = 256;
 
 #[derive(Clone)]
 pub struct Loaded {
     pub module: Module,
     pub image: Image,
+    inode: u64,
+}
+
+impl Loaded {
+    /// Any part counts, since a program may move its code or data to huge pages.
+    fn is_mapped(&self, maps: &Maps) -> bool {
+        let range = &self.image.range;
+        let mut inside = maps.up_to(range.end - 1).iter().rev().take_while(|mapping| mapping.range.end > range.start);
+        inside.any(|mapping| mapping.inode == self.inode)
+    }
 }
 
 #[derive(Clone)]
@@ -84,15 +98,13 @@ impl Modules {
     pub fn update(&mut self, memory: &Memory, tid: Tid, link_map: &LinkMap) -> Result<Changes> {
         let maps = memory.maps(tid)?;
         let mut changes = Changes::default();
-        // A module is unmapped before it is unlisted.
-        let is_mapped = |dynamic| maps.containing(dynamic).is_some_and(|mapping| mapping.inode != 0);
-        let listed: FxHashSet<Address> = link_map.entries.iter().copied().filter(|&entry| is_mapped(entry)).collect();
-        let is_gone = |loaded: &mut Loaded| loaded.image.dynamic.is_none_or(|dynamic| !listed.contains(&dynamic));
+        let is_gone = |loaded: &mut Loaded| !loaded.is_mapped(&maps);
         changes.removed.extend(self.loaded.extract_if(self.by_kernel.., is_gone).map(|loaded| loaded.module.base));
 
         let mut known: FxHashSet<Address> = self.loaded.iter().filter_map(|loaded| loaded.image.dynamic).collect();
+        // A module is unmapped before it is unlisted.
         for (index, &entry) in link_map.entries.iter().enumerate() {
-            if listed.contains(&entry)
+            if maps.containing(entry).is_some_and(|mapping| mapping.inode != 0)
                 && known.insert(entry)
                 && let Some(image) = Image::by_landmark(memory, &maps, entry, |image| image.dynamic)
                 && let Some(loaded) = self.describe(memory, tid, &maps, image, index == 0)
@@ -112,6 +124,7 @@ impl Modules {
         Some(Loaded {
             module: Module { path: mapping.path(), base, size, file, root: self.root.clone(), is_program },
             image,
+            inode: mapping.inode,
         })
     }
 }
@@ -123,7 +136,10 @@ impl LinkMap {
         let mut link_map = LinkMap::default();
         let mut namespace = rendezvous;
         for _ in 0..MAX_NAMESPACES {
-            let [version, mut link, _hook, state, _base] = memory.get::<[u64; 5]>(namespace)?;
+            let [version, mut link, _hook, state, _base] = match memory.get::<[u64; 5]>(namespace) {
+                Err(Error::Memory { .. }) => break,
+                words => words?,
+            };
             link_map.is_adding |= state as u32 == RT_ADD;
             link_map.is_deleting |= state as u32 == RT_DELETE;
             while link_map.entries.len() < MAX_MODULES
@@ -133,7 +149,7 @@ impl LinkMap {
                 link = next;
             }
             // From version 2 on, the namespaces of `dlmopen` follow.
-            namespace = Address(if version as u32 >= 2 { memory.get(namespace + 40)? } else { 0 });
+            namespace = Address(if version as u32 >= 2 { memory.get(namespace + 40).unwrap_or(0) } else { 0 });
             if namespace == Address(0) {
                 break;
             }

@@ -40,8 +40,9 @@ impl Patches {
         Ok(())
     }
 
+    /// Each is tried, whatever became of the one before.
     pub fn undo_all(&mut self, memory: &Memory) -> Result<()> {
-        self.0.drain(..).try_for_each(|patch| patch.undo(memory))
+        self.0.drain(..).map(|patch| patch.undo(memory)).fold(Ok(()), Result::and)
     }
 
     pub fn retain(&mut self, is_mapped: impl Fn(Address) -> bool) {

@@ -5,27 +5,30 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::AsRawHandle;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 
 use tapline_core::Pid;
 use windows_sys::Win32::Foundation::{ERROR_NO_DATA, ERROR_PIPE_BUSY, ERROR_PIPE_CONNECTED, LocalFree};
 use windows_sys::Win32::Security::Authorization::{
-    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+    ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
-use windows_sys::Win32::Security::{GetTokenInformation, SECURITY_ATTRIBUTES, TOKEN_QUERY, TOKEN_USER, TokenUser};
+use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_DUPLEX, SECURITY_IDENTIFICATION,
 };
+use windows_sys::Win32::System::IO::CancelIoEx;
 use windows_sys::Win32::System::Pipes::{
     ConnectNamedPipe, CreateNamedPipeW, DisconnectNamedPipe, PIPE_REJECT_REMOTE_CLIENTS, WaitNamedPipeW,
 };
 
-use super::sys;
+use super::{identity, sys};
+use crate::error::os_error;
+use crate::requests::{CLIENT_TIMEOUT, MAX_MESSAGE, RETRY_DELAY};
 use crate::{Error, Result};
-
-const TEXT_LIMIT: u32 = 1 << 16;
 
 /// Dropping it ends the listening.
 pub struct Listener {
@@ -35,17 +38,16 @@ pub struct Listener {
 
 /// Answers requests about `pid` from the same user or an administrator, one at a time, on a thread of its own.
 pub fn listen(pid: Pid, handler: impl Fn(&str) -> String + Send + 'static) -> Result<Listener> {
-    let mut pipe = create(pid).map_err(|source| Error::Os { action: format!("listen on {}", name(pid)), source })?;
+    let pipe = create(pid).map_err(os_error(format!("listen on {}", name(pid))))?;
     let listener = Listener { pid, is_closed: Arc::default() };
     let is_closed = listener.is_closed.clone();
-    std::thread::spawn(move || {
-        while !is_closed.load(Ordering::Acquire) && accept(&pipe).is_ok() {
-            // A client that breaks off loses only its own answer. Disconnecting discards what it has yet to read.
-            drop(
-                receive(&mut pipe)
-                    .and_then(|request| send(&mut pipe, &handler(&request)))
-                    .and_then(|()| pipe.sync_all()),
-            );
+    thread::spawn(move || {
+        while !is_closed.load(Ordering::Acquire) {
+            match accept(&pipe) {
+                // A client that breaks off loses only its own answer.
+                Ok(()) => drop(answer(&pipe, &handler)),
+                Err(_) => thread::sleep(RETRY_DELAY),
+            }
             // SAFETY: it takes only a handle.
             unsafe { DisconnectNamedPipe(pipe.as_raw_handle()) };
         }
@@ -53,11 +55,34 @@ pub fn listen(pid: Pid, handler: impl Fn(&str) -> String + Send + 'static) -> Re
     Ok(listener)
 }
 
+fn answer(pipe: &File, handler: &impl Fn(&str) -> String) -> io::Result<()> {
+    let answer = handler(&in_time(pipe, || receive(pipe))?);
+    // Disconnecting discards what the client has yet to read, so it gets to close its end first.
+    in_time(pipe, || send(pipe, &answer).and_then(|()| (&*pipe).read_exact(&mut [0])))
+}
+
+/// A pipe has no timeouts of its own, so a second thread cancels what takes too long.
+fn in_time<T>(pipe: &File, exchange: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    thread::scope(|scope| {
+        let (_until_return, returned) = mpsc::channel::<()>();
+        thread::Builder::new().spawn_scoped(scope, move || {
+            let mut patience = CLIENT_TIMEOUT;
+            while returned.recv_timeout(patience) == Err(RecvTimeoutError::Timeout) {
+                // SAFETY: it takes only a handle.
+                unsafe { CancelIoEx(pipe.as_raw_handle(), null()) };
+                // Between two calls there is nothing to cancel.
+                patience = RETRY_DELAY;
+            }
+        })?;
+        exchange()
+    })
+}
+
 /// Asks the tapline that watches `pid`, and waits for its answer.
 pub fn request(pid: Pid, text: &str) -> Result<String> {
     let exchange = || loop {
         match connect(pid) {
-            Ok(mut pipe) => return send(&mut pipe, text).and_then(|()| receive(&mut pipe)),
+            Ok(pipe) => return check_owner(&pipe).and_then(|()| send(&pipe, text)).and_then(|()| receive(&pipe)),
             // SAFETY: the name ends in a zero.
             Err(error) if sys::has_code(&error, ERROR_PIPE_BUSY) => unsafe {
                 WaitNamedPipeW(sys::wide(name(pid)).as_ptr(), 1000);
@@ -67,8 +92,18 @@ pub fn request(pid: Pid, text: &str) -> Result<String> {
     };
     exchange().map_err(|source| match source.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => Error::NotWatched(pid),
-        _ => Error::Os { action: format!("reach the tapline that watches process {pid}"), source },
+        _ => os_error(format!("ask the tapline that watches process {pid}"))(source),
     })
+}
+
+/// Anyone can take a pipe's name, but not make another user its owner.
+fn check_owner(pipe: &File) -> io::Result<()> {
+    let owner = identity::owner(pipe)?;
+    if owner == identity::own_user()? || identity::is_administrator() {
+        return Ok(());
+    }
+    let reason = format!("it belongs to user {owner}; ask as that user or as an administrator");
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, reason))
 }
 
 impl Drop for Listener {
@@ -89,7 +124,7 @@ fn connect(pid: Pid) -> io::Result<File> {
 }
 
 fn create(pid: Pid) -> io::Result<File> {
-    let rules = sys::wide(format!("D:P(A;;GA;;;{})(A;;GA;;;BA)", current_user()?));
+    let rules = sys::wide(format!("O:{0}D:P(A;;GA;;;{0})(A;;GA;;;BA)", identity::own_user()?));
     let mut descriptor: *mut c_void = null_mut();
     // SAFETY: the strings end in zeros, the descriptor is freed after its one use, and the new handle is ours alone.
     unsafe {
@@ -112,20 +147,6 @@ fn create(pid: Pid) -> io::Result<File> {
     }
 }
 
-/// As a security identifier.
-fn current_user() -> io::Result<String> {
-    let token = sys::own_token(TOKEN_QUERY)?;
-    let (mut user, mut text) = ([0u64; 16], null_mut());
-    // SAFETY: the buffer is aligned for a `TOKEN_USER` and holds any identifier. The text is freed after its one use.
-    unsafe {
-        sys::check(GetTokenInformation(token.as_raw_handle(), TokenUser, user.as_mut_ptr().cast(), 128, &mut 0))?;
-        sys::check(ConvertSidToStringSidW((*user.as_ptr().cast::<TOKEN_USER>()).User.Sid, &mut text))?;
-        let identifier = String::from_utf16_lossy(sys::until_zero(text));
-        LocalFree(text.cast());
-        Ok(identifier)
-    }
-}
-
 fn accept(pipe: &File) -> io::Result<()> {
     // SAFETY: it takes only a handle.
     match sys::check(unsafe { ConnectNamedPipe(pipe.as_raw_handle(), null_mut()) }) {
@@ -135,12 +156,12 @@ fn accept(pipe: &File) -> io::Result<()> {
     }
 }
 
-fn send(pipe: &mut File, text: &str) -> io::Result<()> {
+fn send(mut pipe: &File, text: &str) -> io::Result<()> {
     pipe.write_all(&[&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat())
 }
 
-fn receive(pipe: &mut File) -> io::Result<String> {
+fn receive(mut pipe: &File) -> io::Result<String> {
     let mut length = [0; 4];
     pipe.read_exact(&mut length)?;
-    io::read_to_string(pipe.take(u32::from_le_bytes(length).min(TEXT_LIMIT).into()))
+    io::read_to_string(pipe.take(MAX_MESSAGE.min(u32::from_le_bytes(length).into())))
 }

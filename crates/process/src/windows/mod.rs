@@ -9,6 +9,7 @@ mod events;
 mod exceptions;
 mod filter;
 mod header;
+mod identity;
 mod image;
 mod inspect;
 mod interrupt;

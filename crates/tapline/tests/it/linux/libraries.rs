@@ -47,6 +47,11 @@ fn libraries_in_other_namespaces_are_seen() {
 }
 
 #[test]
+fn a_library_that_the_loaders_list_has_lost_is_still_watched() {
+    assert_eq!(lost(Gcc, None, "with_the_list_overwritten"), 100);
+}
+
+#[test]
 fn the_loader_may_be_run_by_hand() {
     assert_eq!(lost(Gcc, Some(Path::new(GLIBC_LOADER)), "one_after_another"), 300);
 }

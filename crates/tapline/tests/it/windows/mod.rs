@@ -6,6 +6,7 @@ mod coverage;
 mod endings;
 mod launching;
 mod runtimes;
+mod snapshots;
 
 use testkit::prelude::*;
 

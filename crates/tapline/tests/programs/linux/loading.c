@@ -1,5 +1,7 @@
 #include "cases.h"
 
+#include <link.h>
+
 EXPORT int whose(void) { return 0; }
 
 static int use(const char *name, int flags) {
@@ -47,4 +49,15 @@ static void in_a_namespace(void) {
 static void in_a_namespace(void) {}
 #endif
 
-RUN_CASES(CASE(one_after_another), CASE(with_sigurg_pending), CASE(in_a_namespace))
+/* The loader's list no longer names the first library, which is still there and has lines yet to run. */
+static void with_the_list_overwritten(void) {
+    struct link_map *first = dlopen("libfirst.so", RTLD_NOW);
+    CHECK(first);
+    void *dynamic = first->l_ld;
+    first->l_ld = NULL;
+    CHECK(dlopen("libsecond.so", RTLD_NOW));
+    first->l_ld = dynamic;
+    ((void (*)(void))dlsym(first, "plugin_leak"))();
+}
+
+RUN_CASES(CASE(one_after_another), CASE(with_sigurg_pending), CASE(in_a_namespace), CASE(with_the_list_overwritten))
