@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod binary;
+mod budget;
 mod callee;
 #[allow(unsafe_code)]
 mod contents;

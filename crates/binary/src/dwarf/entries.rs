@@ -5,12 +5,10 @@ use std::ops::Range;
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset, UnitRef, constants as dw};
 use tapline_core::Rva;
 
-use super::{Reader, lines};
+use super::{Reader, Unreadable, lines};
+use crate::budget::Budget;
 use crate::image::Layout;
 use crate::ranges::RangeMap;
-
-/// Entries may share one long list of ranges, so a small corrupt file could otherwise fill the memory.
-const MOST_RANGES: usize = 1 << 16;
 
 type Entry = DebuggingInformationEntry<Reader>;
 
@@ -61,7 +59,7 @@ struct Evidence {
 }
 
 impl Entries {
-    pub fn read(unit: UnitRef<Reader>, layout: &Layout) -> gimli::Result<Entries> {
+    pub(super) fn read(unit: UnitRef<Reader>, layout: &Layout, budget: &Budget) -> Result<Entries, Unreadable> {
         let mut found = Entries::default();
         let mut by_address = Vec::new();
         let mut evidence = Evidence::default();
@@ -85,7 +83,7 @@ impl Entries {
                     raw.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
                     evidence.describes_calls |=
                         entry.has_attr(dw::DW_AT_call_all_calls) || entry.has_attr(dw::DW_AT_GNU_all_call_sites);
-                    let ranges = live_ranges(unit, &entry, layout)?;
+                    let ranges = live_ranges(unit, &entry, layout, budget)?;
                     inner.procedure = ranges.first().map(|first| {
                         found.procedures.push(Procedure { offset, entry: first.start, inlined: Vec::new() });
                         found.procedures.len() - 1
@@ -99,8 +97,11 @@ impl Entries {
                     let site = number(dw::DW_AT_call_file)
                         .zip(number(dw::DW_AT_call_line))
                         .and_then(|(file, line)| lines::place(file, line));
-                    let calls =
-                        live_ranges(unit, &entry, layout)?.into_iter().map(|range| InlinedCall { offset, range, site });
+                    let calls = live_ranges(unit, &entry, layout, budget)?.into_iter().map(|range| InlinedCall {
+                        offset,
+                        range,
+                        site,
+                    });
                     found.procedures[procedure].inlined.extend(calls);
                 }
                 dw::DW_TAG_variable | dw::DW_TAG_formal_parameter
@@ -147,9 +148,20 @@ fn is_scope(tag: dw::DwTag) -> bool {
     )
 }
 
-fn live_ranges(unit: UnitRef<Reader>, entry: &Entry, layout: &Layout) -> gimli::Result<Vec<Range<Rva>>> {
-    let ranges = unit.die_ranges(entry)?.take(MOST_RANGES);
-    ranges.filter_map(|range| range.map(|range| layout.live_code(range.begin, range.end)).transpose()).collect()
+fn live_ranges(
+    unit: UnitRef<Reader>,
+    entry: &Entry,
+    layout: &Layout,
+    budget: &Budget,
+) -> Result<Vec<Range<Rva>>, Unreadable> {
+    let (mut live, mut count) = (Vec::new(), 0);
+    for range in unit.die_ranges(entry)? {
+        let range = range?;
+        live.extend(layout.live_code(range.begin, range.end));
+        count += 1;
+    }
+    // A single range takes room in the entry itself, and need not contend for the budget.
+    if count <= 1 || budget.take(count) { Ok(live) } else { Err(Unreadable::Overused) }
 }
 
 /// GCC records its flags in the name of the producer.

@@ -7,9 +7,7 @@ use crate::{Function, LineRow};
 
 impl<'a> Context<'a> {
     pub(super) fn table(&self, skeleton: &'a Unit, wanted: Wanted) -> Option<UnitTable> {
-        // Units of types and those that `dwz` shares out borrow another unit's line program.
-        let tag = skeleton.get().entry(skeleton.get().header.root_offset()).ok()?.tag();
-        if matches!(tag, gimli::DW_TAG_partial_unit | gimli::DW_TAG_type_unit) {
+        if !skeleton.has_code() {
             return None;
         }
         let files = lines::paths(skeleton.get());

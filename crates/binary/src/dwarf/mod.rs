@@ -27,7 +27,16 @@ use crate::ranges::RangeMap;
 
 pub type Reader = gimli::EndianSlice<'static, gimli::LittleEndian>;
 
-const REBUILD: &str = "rebuild it, or copy it again";
+pub const REBUILD: &str = "rebuild it, or copy it again";
+
+/// Why part of a unit is left out.
+#[derive(Debug, thiserror::Error)]
+enum Unreadable {
+    #[error(transparent)]
+    Malformed(#[from] gimli::Error),
+    #[error("the file refers to the same data too often")]
+    Overused,
+}
 
 pub struct Dwarf {
     pub path: PathBuf,
@@ -127,8 +136,9 @@ impl<'a> Context<'a> {
     }
 
     fn ranges(&self, index: usize) -> Vec<std::ops::Range<Rva>> {
-        let Some(unit) = self.unit(index) else { return Vec::new() };
+        let Some(unit) = self.unit(index).filter(|unit| unit.has_code()) else { return Vec::new() };
         let ranges = unit.get().unit_ranges().into_iter().flatten().map_while(Result::ok);
+        let ranges = ranges.take_while(|_| unit.budget.take(1));
         let mut ranges: Vec<_> =
             ranges.filter_map(|range| self.module.image.layout.live_code(range.begin, range.end)).collect();
         if ranges.is_empty() {

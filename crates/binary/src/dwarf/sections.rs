@@ -1,6 +1,6 @@
 //! The DWARF sections of one file, inflated when they are first read.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::OnceLock;
 use std::thread;
 
@@ -8,6 +8,7 @@ use gimli::SectionId::{self, *};
 use object::{CompressedData, CompressionFormat, Object, ObjectSection};
 
 use super::Reader;
+use crate::budget::Budget;
 use crate::gaps::Gaps;
 use crate::image::ObjectFile;
 
@@ -27,8 +28,10 @@ const USED: [SectionId; 13] = [
     DebugTuIndex,
     DebugFrame,
 ];
-/// Real debug information shrinks to a third or so. What claims to shrink far more is out to exhaust memory.
+/// How many times the size of the largest of them a file's sections may inflate to, together. Real debug information
+/// shrinks to a third or so.
 const GREATEST_RATIO: u64 = 200;
+/// What they may inflate to in any case.
 const ALWAYS_ALLOWED: u64 = 16 << 20;
 
 pub struct Sections {
@@ -36,30 +39,49 @@ pub struct Sections {
     /// Whether the names end in `.dwo`.
     is_split: bool,
     data: [OnceLock<&'static [u8]>; USED.len()],
+    inflation: OnceLock<Budget>,
 }
 
 impl Sections {
     pub fn new(file: ObjectFile, is_split: bool) -> Sections {
-        Sections { file, is_split, data: Default::default() }
+        Sections { file, is_split, data: Default::default(), inflation: OnceLock::new() }
     }
 
-    fn stored(&self, id: SectionId) -> Option<CompressedData<'static>> {
+    /// `None` if the section is missing or empty.
+    fn stored(&self, id: SectionId) -> Option<object::Result<CompressedData<'static>>> {
         let name = if self.is_split { id.dwo_name()? } else { id.name() };
-        self.file.section_by_name(name)?.compressed_data().ok().filter(|stored| !stored.data.is_empty())
+        let stored = self.file.section_by_name(name)?.compressed_data();
+        (!stored.is_ok_and(|stored| stored.data.is_empty())).then_some(stored)
     }
 
+    /// A damaged section counts, so that reading it tells what is wrong.
     pub fn has(&self, id: SectionId) -> bool {
         self.stored(id).is_some()
     }
 
     pub fn is_compressed(&self, id: SectionId) -> bool {
-        self.stored(id).is_some_and(|stored| stored.format != CompressionFormat::None)
+        self.stored(id).is_some_and(|stored| stored.is_ok_and(|stored| stored.format != CompressionFormat::None))
+    }
+
+    fn read(&self, id: SectionId) -> io::Result<&'static [u8]> {
+        let Some(stored) = self.stored(id).transpose().map_err(io::Error::other)? else { return Ok(&[]) };
+        if stored.format == CompressionFormat::None {
+            return Ok(stored.data);
+        }
+        let budget = self.inflation.get_or_init(|| {
+            let sizes = USED.iter().filter_map(|&id| Some(self.stored(id)?.ok()?.data.len() as u64));
+            Budget::new(ALWAYS_ALLOWED.max(sizes.max().unwrap_or(0) * GREATEST_RATIO))
+        });
+        if !budget.take(stored.uncompressed_size) {
+            return Err(io::Error::other(format!("it claims to inflate to {} bytes", stored.uncompressed_size)));
+        }
+        inflate(stored)
     }
 
     pub fn get(&self, id: SectionId, gaps: &Gaps) -> Reader {
         let load = || {
-            self.stored(id).map_or(Ok(&[][..]), inflate).unwrap_or_else(|error| {
-                gaps.refuse(format!("its section {} cannot be inflated ({error})", id.name()), super::REBUILD);
+            self.read(id).unwrap_or_else(|error| {
+                gaps.refuse(format!("its section {} is unreadable ({error})", id.name()), super::REBUILD);
                 &[]
             })
         };
@@ -81,21 +103,14 @@ impl Sections {
     }
 }
 
-fn inflate(stored: CompressedData<'static>) -> std::io::Result<&'static [u8]> {
-    use std::io::Error;
-    if stored.format == CompressionFormat::None {
-        return Ok(stored.data);
-    }
-    if stored.uncompressed_size > ALWAYS_ALLOWED.max(stored.data.len() as u64 * GREATEST_RATIO) {
-        return Err(Error::other(format!("it claims a size of {} bytes", stored.uncompressed_size)));
-    }
+fn inflate(stored: CompressedData<'static>) -> io::Result<&'static [u8]> {
     let mut data = vec![0; stored.uncompressed_size as usize];
     match stored.format {
         CompressionFormat::Zlib => flate2::bufread::ZlibDecoder::new(stored.data).read_exact(&mut data)?,
         CompressionFormat::Zstandard => {
-            ruzstd::decoding::FrameDecoder::new().decode_all(stored.data, &mut data).map_err(Error::other)?;
+            ruzstd::decoding::FrameDecoder::new().decode_all(stored.data, &mut data).map_err(io::Error::other)?;
         }
-        _ => return Err(Error::other("its compression is of an unknown kind")),
+        _ => return Err(io::Error::other("its compression is of an unknown kind")),
     }
     Ok(data.leak())
 }

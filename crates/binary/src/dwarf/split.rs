@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gimli::DwoId;
 use tapline_core::GapKind;
 
-use super::units::Unit;
+use super::units::{self, Unit};
 use super::{Context, Reader, Sections};
 use crate::contents::Contents;
 use crate::{image, paths};
@@ -81,5 +81,6 @@ fn other_half(skeleton: &Unit, id: DwoId, sections: gimli::Dwarf<Reader>) -> Opt
     let mut units = sections.units().map_while(Result::ok).filter_map(|header| sections.unit(header).ok());
     let mut unit = units.find(|unit| unit.dwo_id == Some(id))?;
     unit.copy_relocated_attributes(&skeleton.get());
-    Some(Box::new(Unit::new(Arc::new(sections), unit)))
+    let budget = units::budget_for(&sections);
+    Some(Box::new(Unit::new(Arc::new(sections), unit, budget)))
 }

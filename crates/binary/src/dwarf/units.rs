@@ -6,15 +6,21 @@ use std::sync::{Arc, OnceLock};
 use gimli::{DebugInfoOffset, Reader as _, Section};
 
 use super::entries::Entries;
-use super::{REBUILD, Reader, lines};
+use super::{REBUILD, Reader, Unreadable, lines};
+use crate::budget::Budget;
 use crate::gaps::Gaps;
 use crate::image::Layout;
 use crate::line_table::Lines;
 use crate::module::Module;
 use crate::ranges::RangeMap;
 
+/// How often, on average, a file's units may use each byte of its line programs and range lists. Units and entries can
+/// share these, so a small corrupt file could otherwise fill the memory.
+const MOST_USES: u64 = 8;
+
 pub struct Units {
     pub sections: Arc<gimli::Dwarf<Reader>>,
+    budget: Arc<Budget>,
     /// By offset.
     units: Vec<(usize, OnceLock<Option<Box<Unit>>>)>,
 }
@@ -22,6 +28,10 @@ pub struct Units {
 pub struct Unit {
     sections: Arc<gimli::Dwarf<Reader>>,
     unit: gimli::Unit<Reader>,
+    /// Shared by the units of a file.
+    pub budget: Arc<Budget>,
+    /// Whether the budget has covered the line program, which may be read more than once.
+    has_paid_for_lines: OnceLock<bool>,
     lines: OnceLock<Lines>,
     entries: OnceLock<Entries>,
     /// If this is a skeleton, its other half from a `.dwo` or `.dwp` file.
@@ -55,7 +65,7 @@ impl Units {
                 (end, listed) => end.or(listed).unwrap_or(info.len()),
             };
         }
-        Units { sections: Arc::new(sections), units }
+        Units { budget: budget_for(&sections), sections: Arc::new(sections), units }
     }
 
     pub fn len(&self) -> usize {
@@ -69,7 +79,7 @@ impl Units {
             .unit_header(DebugInfoOffset(*offset))
             .and_then(|header| self.sections.unit(header))
         {
-            Ok(unit) => Some(Box::new(Unit::new(self.sections.clone(), unit))),
+            Ok(unit) => Some(Box::new(Unit::new(self.sections.clone(), unit, self.budget.clone()))),
             Err(error) => {
                 gaps.refuse(
                     format!("the DWARF unit at {offset:#x} is unreadable ({error}), so its lines are missing"),
@@ -97,13 +107,27 @@ impl Units {
     }
 }
 
+pub fn budget_for(sections: &gimli::Dwarf<Reader>) -> Arc<Budget> {
+    let lists = [sections.ranges.debug_ranges().reader(), sections.ranges.debug_rnglists().reader()];
+    let all = lists.into_iter().chain([sections.debug_info.reader(), sections.debug_line.reader()]);
+    Budget::new(all.map(|section| section.len() as u64 * MOST_USES).sum()).into()
+}
+
 fn arange_headers(sections: &gimli::Dwarf<Reader>) -> impl Iterator<Item = gimli::ArangeHeader<Reader>> {
     sections.debug_aranges.headers().map_while(Result::ok)
 }
 
 impl Unit {
-    pub fn new(sections: Arc<gimli::Dwarf<Reader>>, unit: gimli::Unit<Reader>) -> Unit {
-        Unit { sections, unit, lines: OnceLock::new(), entries: OnceLock::new(), split: OnceLock::new() }
+    pub fn new(sections: Arc<gimli::Dwarf<Reader>>, unit: gimli::Unit<Reader>, budget: Arc<Budget>) -> Unit {
+        Unit {
+            sections,
+            unit,
+            budget,
+            has_paid_for_lines: OnceLock::new(),
+            lines: OnceLock::new(),
+            entries: OnceLock::new(),
+            split: OnceLock::new(),
+        }
     }
 
     pub fn get(&self) -> gimli::UnitRef<'_, Reader> {
@@ -114,13 +138,24 @@ impl Unit {
         self.unit.name.map_or("a unit".into(), |name| name.to_string_lossy().into_owned())
     }
 
+    /// Units of types and those that `dwz` shares out have none, and borrow another unit's line program.
+    pub fn has_code(&self) -> bool {
+        let root = self.get().entry(self.unit.header.root_offset());
+        root.is_ok_and(|root| !matches!(root.tag(), gimli::DW_TAG_partial_unit | gimli::DW_TAG_type_unit))
+    }
+
     pub fn lines(&self, module: &Module) -> &Lines {
         self.lines.get_or_init(|| self.read_lines(module))
     }
 
     /// For callers that need the rows only once.
     pub fn read_lines(&self, module: &Module) -> Lines {
-        lines::read(self.get(), &module.image.layout).unwrap_or_else(|error| {
+        let size = self.unit.line_program.as_ref().map_or(0, |program| program.header().unit_length());
+        let lines = match self.has_paid_for_lines.get_or_init(|| self.budget.take(size as u64)) {
+            true => lines::read(self.get(), &module.image.layout).map_err(Unreadable::from),
+            false => Err(Unreadable::Overused),
+        };
+        lines.unwrap_or_else(|error| {
             module.gaps.refuse(format!("the line table of {} is unreadable ({error})", self.name()), REBUILD);
             Lines::default()
         })
@@ -128,7 +163,7 @@ impl Unit {
 
     pub fn entries(&self, module: &Module) -> &Entries {
         self.entries.get_or_init(|| {
-            Entries::read(self.get(), &module.image.layout).unwrap_or_else(|error| {
+            Entries::read(self.get(), &module.image.layout, &self.budget).unwrap_or_else(|error| {
                 module.gaps.refuse(
                     format!("the DWARF of {} is unreadable ({error}), but for its lines", self.name()),
                     REBUILD,

@@ -6,7 +6,7 @@ mod pe;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use object::{Architecture, Object, ObjectSection};
+use object::{Architecture, BinaryFormat, Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use tapline_core::{Bitness, Rva};
 
@@ -49,6 +49,10 @@ pub fn parse(data: &[u8]) -> Result<object::File<'_>, String> {
         return Err("it is not an ELF or PE executable".into());
     }
     let file = object::File::parse(data).map_err(|error| format!("it is truncated or corrupt ({error})"))?;
+    // The headers of a PE file come first, so they parse however much of the rest is missing.
+    if file.format() == BinaryFormat::Pe && file.sections().any(|section| section.data().is_err()) {
+        return Err("it is truncated or corrupt (a section reaches past its end)".into());
+    }
     match file.architecture() {
         Architecture::X86_64 | Architecture::I386 if file.is_little_endian() => Ok(file),
         other => Err(format!("it is built for {other:?}, and tapline reads only x86 and x86-64")),

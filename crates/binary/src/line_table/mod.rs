@@ -2,7 +2,7 @@
 
 mod rows;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::{GapKind, Rva};
 
 pub use self::rows::{Lines, deal_out, name_by_symbol, place_at};
@@ -16,7 +16,7 @@ pub struct UnitTable {
     files: Vec<String>,
     functions: Vec<Function>,
     /// Entries at which the linker is known to have put other functions as well.
-    folded: Vec<Rva>,
+    folded: FxHashSet<Rva>,
 }
 
 impl UnitTable {
@@ -27,7 +27,7 @@ impl UnitTable {
             function.ranges.sort_by_key(|range| range.start);
             function.rows.sort_by_key(|row| row.rva);
         }
-        UnitTable { files, functions, folded }
+        UnitTable { files, functions, folded: folded.into_iter().collect() }
     }
 }
 

@@ -45,13 +45,8 @@ pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Opt
     let undescribed = line_table::deal_out(module, &sources.lines, &object.by_address, &mut functions);
     let mut folded = Vec::new();
     for (function, procedure) in functions.iter_mut().zip(&object.procedures) {
-        let publics = pdb.publics();
-        let publics = &publics[publics.partition_point(|&(rva, _)| rva < function.entry)..];
-        let publics: Vec<_> =
-            publics.iter().take_while(|&&(rva, _)| rva == function.entry).map(|&(_, name)| name).collect();
-        let is_ambiguous = publics.len() > 1 && differ(&publics);
-        let demangled =
-            publics.first().filter(|name| names::is_mangled(name) && !is_ambiguous).map(|name| names::full_name(name));
+        let (public, is_ambiguous) = pdb.public_at(function.entry);
+        let demangled = public.filter(|name| names::is_mangled(name) && !is_ambiguous).map(names::full_name);
         function.name =
             demangled.filter(|name| !names::is_mangled(name)).unwrap_or_else(|| names::in_common_style(procedure.name));
         function.is_artificial = names::is_artificial(procedure.name);
@@ -64,13 +59,6 @@ pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Opt
     }
     functions.extend(undescribed);
     Some(UnitTable::new(sources.files, functions, folded))
-}
-
-/// Whether the names are those of different functions in the source, and not of one's variants or instances.
-fn differ(linker_names: &[&str]) -> bool {
-    let mut names = linker_names.iter().map(|name| names::without_template_arguments(&names::short_name(name)));
-    let first = names.next();
-    names.any(|name| Some(name) != first)
 }
 
 /// Gives inlined code its own lines, as DWARF does.

@@ -1,7 +1,6 @@
 //! The streams that say which build a PDB belongs to, and where the rest is.
 
-use std::iter;
-
+use rustc_hash::FxHashSet;
 use tapline_core::Bitness;
 
 use super::msf::Msf;
@@ -51,7 +50,7 @@ impl Header {
         let [objects, contributions, map, files, servers, _, extras, edits] =
             [(); 8].map(|()| dbi.u32().unwrap_or(0) as usize);
         let machine = dbi.skip(2)?.u16()?;
-        let mut objects = dbi.skip(4)?.take(objects)?;
+        let objects = dbi.skip(4)?.take(objects)?;
         let extras = dbi.skip(contributions + map + files + servers + edits)?.take(extras)?;
         let extra = |index: u32| Cursor::at(extras.0, 2 * index).u16().unwrap_or(NO_STREAM);
 
@@ -63,9 +62,7 @@ impl Header {
             names_stream,
             globals_stream,
             sections_stream: extra(5),
-            objects: iter::from_fn(|| (!objects.is_empty()).then(|| object(&mut objects)))
-                .take(1 << 20)
-                .collect::<Option<_>>()?,
+            objects: object_list(objects)?,
         })
     }
 }
@@ -87,6 +84,15 @@ fn named_stream(info: &mut Cursor, wanted: &[u8]) -> Option<u16> {
         }
     }
     Some(found)
+}
+
+/// Each has a stream to itself, or none. So reading them all costs no more than the file's size.
+fn object_list(mut list: Cursor) -> Option<Vec<ObjectStream>> {
+    let (mut objects, mut streams) = (Vec::new(), FxHashSet::default());
+    while !list.is_empty() {
+        objects.push(object(&mut list).filter(|object| object.index == NO_STREAM || streams.insert(object.index))?);
+    }
+    Some(objects)
 }
 
 fn object(list: &mut Cursor) -> Option<ObjectStream> {

@@ -16,6 +16,9 @@ const FILES: u32 = 0xF4;
 const INLINEES: u32 = 0xF6;
 /// Lines that only tell a debugger to step over code, or into it.
 const MARKERS: [u32; 3] = [0, 0xFEEFEE, 0xF00F00];
+/// How long the source paths of an object file may be on average. Its records, of 8 bytes or more, could all name one
+/// enormous string.
+const LONGEST_AVERAGE_PATH: usize = 1024;
 
 #[derive(Default)]
 pub struct Sources {
@@ -40,12 +43,14 @@ fn subsections(mut data: Cursor<'static>) -> impl Iterator<Item = Option<(u32, C
 pub fn files(pdb: &Pdb, data: Cursor<'static>) -> Option<Vec<(u32, String)>> {
     let names = Cursor::at(pdb.stream(pdb.header.names_stream), 12);
     let mut files = Vec::new();
+    let mut room = data.0.len() / 8 * LONGEST_AVERAGE_PATH;
     for subsection in subsections(data) {
         let (FILES, mut list) = subsection? else { continue };
         let size = list.0.len();
         while !list.is_empty() {
             let offset = (size - list.0.len()) as u32;
             let name = Cursor::at(names.0, list.u32()?).string()?;
+            room = room.checked_sub(name.len())?;
             let checksum_size = usize::from(list.u8()?);
             list.skip(1 + checksum_size)?.skip_padding(checksum_size + 2);
             files.push((offset, paths::join(&[&String::from_utf8_lossy(name)])));

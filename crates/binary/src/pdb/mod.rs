@@ -31,7 +31,7 @@ use crate::image::{Image, undecorate};
 use crate::line_table::{UnitTable, Wanted};
 use crate::module::Module;
 use crate::ranges::RangeMap;
-use crate::{SourceFrame, Symbol, SymbolKind};
+use crate::{SourceFrame, Symbol, SymbolKind, names};
 
 const S_LDATA32: u16 = 0x110C;
 const S_GDATA32: u16 = 0x110D;
@@ -52,6 +52,8 @@ pub struct Pdb {
     by_address: OnceLock<RangeMap<(usize, usize)>>,
     /// The linker's names, in address order.
     publics: OnceLock<Vec<(Rva, &'static str)>>,
+    /// For the first public name at each address, what `differ` said. Thousands of functions may be folded there.
+    is_ambiguous: OnceLock<Vec<OnceLock<bool>>>,
     types: OnceLock<Records>,
     ids: OnceLock<Records>,
 }
@@ -93,6 +95,7 @@ impl Pdb {
             sections,
             by_address: OnceLock::new(),
             publics: OnceLock::new(),
+            is_ambiguous: OnceLock::new(),
             types: OnceLock::new(),
             ids: OnceLock::new(),
         })
@@ -151,6 +154,16 @@ impl Pdb {
         })
     }
 
+    /// The first public name at `rva`, and whether others there are those of different functions.
+    fn public_at(&self, rva: Rva) -> (Option<&'static str>, bool) {
+        let all = self.publics();
+        let first = all.partition_point(|public| public.0 < rva);
+        let here = &all[first..all.partition_point(|public| public.0 <= rva)];
+        let known = self.is_ambiguous.get_or_init(|| vec![OnceLock::new(); all.len()]);
+        let is_ambiguous = here.len() > 1 && *known[first].get_or_init(|| differ(here.iter().map(|public| public.1)));
+        (here.first().map(|public| public.1), is_ambiguous)
+    }
+
     fn by_address(&self, module: &Module) -> &RangeMap<(usize, usize)> {
         let of = |object| {
             let ranges = self.object(module, object).by_address.entries().iter();
@@ -185,6 +198,13 @@ impl Pdb {
             .filter_map(|index| functions::table(self, module, self.object(module, index), wanted))
             .collect()
     }
+}
+
+/// Whether the names are those of different functions in the source, and not of one's variants or instances.
+fn differ<'a>(linker_names: impl Iterator<Item = &'a str>) -> bool {
+    let mut names = linker_names.map(|name| names::without_template_arguments(&names::short_name(name)));
+    let first = names.next();
+    names.any(|name| Some(name) != first)
 }
 
 fn section(header: &[u8]) -> Option<(Range<Rva>, bool)> {

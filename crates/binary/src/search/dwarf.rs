@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use object::Object;
+use object::{Object, ObjectSection};
 
 use super::{Finder, GIVE_THE_RIGHT_ONE, OTHER_BUILD, Origin, Reach, Refusals};
-use crate::dwarf::Dwarf;
+use crate::dwarf::{Dwarf, REBUILD};
 use crate::gaps::Gaps;
 use crate::image::{self, Image, ObjectFile};
-use crate::{Format, paths};
+use crate::{Format, paths, system};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
@@ -46,6 +46,12 @@ impl Finder {
         let id = image::recorded_id(own);
         let link = image.debug_link();
         if image.format == Format::Pe && link.is_none() {
+            // Long names, as DWARF's are, lie at the very end of a PE file.
+            if own.sections().any(|section| section.name_bytes().is_err()) && !system::is_system_module(&origin.path) {
+                let problem =
+                    "it is truncated or corrupt: some sections have lost their names, so DWARF cannot be found";
+                gaps.refuse(problem, REBUILD);
+            }
             return None;
         }
         let mut places = id.as_ref().map(|id| self.by_build_id(id, origin)).unwrap_or_default();

@@ -8,6 +8,8 @@ mod later;
 #[cfg(unix)]
 mod linkers;
 #[cfg(unix)]
+mod meter;
+#[cfg(unix)]
 mod oracles;
 mod pdbs;
 mod reading;

@@ -89,3 +89,49 @@ fn a_dotnet_assembly_is_refused_though_its_pdb_matches() {
     let run = System::HOST.tapline("inspect").arg(&program.path).run().exits(0);
     assert!(run.stdout.contains("it is a .NET assembly") && run.stdout.contains(".NET tool"), "{run}");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_pdb_is_found_at_the_path_that_the_linker_recorded() {
+    let scratch = Scratch::new();
+    let program = for_microsoft(&scratch, "x86_64", "steering.c", "-O0");
+    let binary = open(&scratch.write("elsewhere/app.exe", fs::read(program).unwrap()));
+    assert_eq!(binary.debug_info(), Some(tapline_binary::DebugInfo::Pdb(scratch.join("app.pdb"))));
+    assert_eq!(own_lines(&binary).functions[0].name, "main");
+}
+
+#[cfg(unix)]
+#[test]
+fn line_numbers_that_only_steer_a_debugger_are_no_lines() {
+    let scratch = Scratch::new();
+    let program = for_microsoft(&scratch, "x86_64", "steering.c", "-O0");
+    let rows = |table: LineTable| Vec::from_iter(table.functions.iter().flat_map(|it| &it.rows).map(|row| row.place));
+    let before = rows(own_lines(&open(&program)));
+
+    // Clang refuses to write these numbers, so they take the place of two others.
+    let mut pdb = fs::read(scratch.join("app.pdb")).unwrap();
+    for (line, marker) in [(0x71_7171_u32, 0xFE_EFEE_u32), (0x72_7272, 0xF0_0F00)] {
+        let at = position(&pdb, &line.to_le_bytes()[..3]);
+        pdb[at..][..3].copy_from_slice(&marker.to_le_bytes()[..3]);
+    }
+    fs::remove_file(scratch.join("app.pdb")).unwrap();
+    scratch.write("app.pdb", pdb);
+    let expected = Vec::from_iter(before.iter().map(|place| place.filter(|&(_, line)| line < 100)));
+    assert_eq!(expected.iter().filter(|place| place.is_none()).count(), 2);
+    assert_eq!(rows(own_lines(&open(&program))), expected);
+}
+
+#[cfg(unix)]
+#[test]
+fn object_files_that_share_a_stream_are_refused() {
+    let scratch = Scratch::new();
+    let program = for_microsoft(&scratch, "x86_64", "steering.c", "-O0");
+    let mut pdb = fs::read(scratch.join("app.pdb")).unwrap();
+    // The list follows the header of the DBI stream. Each entry has 64 bytes, and then two names.
+    let first = position(&pdb, b"\xff\xff\xff\xff\x77\x09\x31\x01") + 64;
+    let names: usize = pdb[first + 64..].split_inclusive(|&byte| byte == 0).take(2).map(<[u8]>::len).sum();
+    pdb.copy_within(first + 34..first + 36, first + 64 + names.next_multiple_of(4) + 34);
+    scratch.write("app.pdb", pdb);
+    let binary = open(&program);
+    assert!(binary.debug_info().is_none() && gaps(&binary).contains("corrupt"), "{}", gaps(&binary));
+}

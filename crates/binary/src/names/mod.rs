@@ -1,18 +1,14 @@
 //! Turns the linker's names into the programmer's.
 
+mod expansion;
+
 use std::fmt::{self, Write};
-use std::thread;
 
 use cpp_demangle::DemangleOptions;
 use msvc_demangler::DemangleFlags;
 
-/// A short mangled name can stand for an enormous one.
-const LONGEST: usize = 16 << 10;
-/// MSVC itself hashes names that are longer.
-const LONGEST_MSVC: usize = 4096;
-/// `msvc_demangler` recurses without a limit, so a longer name gets a stack of its own, this large per letter.
-const LONGEST_SHALLOW: usize = 96;
-const STACK_PER_LETTER: usize = 32 << 10;
+/// A short mangled name can stand for an enormous one, which then stays mangled.
+const LONGEST_NAME: usize = 16 << 10;
 
 /// The qualified name without parameters or return type: `ns::Pool::take`.
 pub fn short_name(linker_name: &str) -> String {
@@ -69,16 +65,8 @@ fn msvc(name: &str, with_parameters: bool) -> Option<String> {
         | DemangleFlags::NO_MEMBER_TYPE
         | DemangleFlags::NO_MS_KEYWORDS;
     let flags = common | bare | if with_parameters { DemangleFlags::COMPLETE } else { DemangleFlags::NAME_ONLY };
-    let demangle = || msvc_demangler::demangle(name, flags).ok();
-    let demangled = match name.len() {
-        ..=LONGEST_SHALLOW => demangle(),
-        length @ ..=LONGEST_MSVC => thread::scope(|scope| {
-            let thread = thread::Builder::new().stack_size(length * STACK_PER_LETTER);
-            thread.spawn_scoped(scope, demangle).ok()?.join().ok()?
-        }),
-        _ => None,
-    };
-    Some(in_common_style(&demangled?).replace("(void)", "()"))
+    let demangled = expansion::is_bounded(name).then(|| msvc_demangler::demangle(name, flags).ok())??;
+    Some(in_common_style(&demangled).replace("(void)", "()"))
 }
 
 /// Spells a name from Microsoft's tools as the others do.
@@ -128,7 +116,7 @@ struct Bounded(String);
 
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.0.len() > LONGEST { Err(fmt::Error) } else { self.0.write_str(text) }
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { self.0.write_str(text) }
     }
 }
 
@@ -156,9 +144,28 @@ mod tests {
     }
 
     #[test]
+    fn a_name_that_would_fill_the_memory_stays_mangled() {
+        let templates = |depth| format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@000000".repeat(depth - 1) + "@@");
+        let functions = |count| format!("?f@@YAXPAH{}@Z", String::from_iter((0..count).map(calling_twenty)));
+        let constructors = |depth| format!("{}?f@@9{}", "??0?".repeat(depth), "@9".repeat(depth));
+        for (small, huge) in
+            [(templates(2), templates(15)), (functions(1), functions(9)), (constructors(2), constructors(30))]
+        {
+            assert_ne!(full_name(&small), small);
+            assert_eq!(full_name(&huge), huge);
+        }
+    }
+
+    /// A pointer to a function that takes an earlier parameter's type twenty times.
+    fn calling_twenty(parameter: usize) -> String {
+        format!("P6AX{}@Z", parameter.to_string().repeat(20))
+    }
+
+    #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
-        for depth in [LONGEST_SHALLOW / 2 - 5, LONGEST_MSVC / 2 - 5, 100_000] {
+        for depth in (1..70).chain([2000, 100_000]) {
             assert!(full_name(&format!("?f@@YAX{}H@Z", "PA".repeat(depth))).contains('f'));
+            assert!(full_name(&format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@".repeat(depth))).contains('f'));
             assert!(full_name(&format!("_Z1f{}i", "P".repeat(depth))).contains('f'));
         }
     }
