@@ -110,7 +110,15 @@ pub struct Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LineRow {
     pub rva: Rva,
-    /// An index into [`LineTable::files`] and a line, or `None` for code with no line or in another file.
-    pub place: Option<(u32, u32)>,
+    /// `None` for code with no line, or in a file that was not asked for.
+    pub place: Option<Place>,
     pub is_statement: bool,
+}
+
+/// A line of a source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// An index into the files of the [`LineTable`], or of the unit that is being read.
+    pub file: u32,
+    pub line: u32,
 }

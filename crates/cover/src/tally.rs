@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tapline_binary::Place;
 use tapline_report::model::{AllocationSite, Branch, CoveredFile, CoveredFunction, Way};
 
-use crate::plan::{Fact, FunctionPlan, Place};
+use crate::plan::{Fact, FunctionPlan};
 use crate::record::{State, Subject};
 use crate::select::Counts;
 use crate::sources::Source;

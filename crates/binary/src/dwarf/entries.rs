@@ -6,6 +6,7 @@ use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset, UnitRef, cons
 use tapline_core::Rva;
 
 use super::{Reader, Unreadable, lines};
+use crate::Place;
 use crate::budget::Budget;
 use crate::image::Layout;
 use crate::ranges::RangeMap;
@@ -34,7 +35,7 @@ pub struct InlinedCall {
     pub offset: UnitOffset,
     pub range: Range<Rva>,
     /// The file and line of the call.
-    pub site: Option<(u32, u32)>,
+    pub site: Option<Place>,
 }
 
 pub struct Scope {

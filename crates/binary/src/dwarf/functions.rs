@@ -15,7 +15,8 @@ impl<'a> Context<'a> {
         if !is_wanted.contains(&true) {
             return None;
         }
-        let is_wanted = |row: &LineRow| row.place.is_some_and(|(file, _)| is_wanted.get(file as usize) == Some(&true));
+        let is_wanted =
+            |row: &LineRow| row.place.is_some_and(|place| is_wanted.get(place.file as usize) == Some(&true));
         let lines = skeleton.read_lines(self.module);
         if !lines.entries().iter().any(|(_, rows)| rows.iter().any(is_wanted)) {
             return None;

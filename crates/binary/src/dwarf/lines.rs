@@ -9,7 +9,7 @@ use super::{Reader, Sections};
 use crate::gaps::Gaps;
 use crate::image::Layout;
 use crate::line_table::{Lines, Wanted};
-use crate::{LineRow, paths};
+use crate::{LineRow, Place, paths};
 
 pub fn read(unit: UnitRef<Reader>, layout: &Layout) -> gimli::Result<Lines> {
     let Some(program) = unit.line_program.clone() else { return Ok(Lines::default()) };
@@ -35,8 +35,8 @@ pub fn read(unit: UnitRef<Reader>, layout: &Layout) -> gimli::Result<Lines> {
 }
 
 /// Line 0 marks code that belongs to no line.
-pub fn place(file: u64, line: u64) -> Option<(u32, u32)> {
-    Some((file.try_into().ok()?, line.try_into().ok().filter(|&line| line > 0)?))
+pub fn place(file: u64, line: u64) -> Option<Place> {
+    Some(Place { file: file.try_into().ok()?, line: line.try_into().ok().filter(|&line| line > 0)? })
 }
 
 pub fn path(unit: UnitRef<Reader>, file: u32) -> Option<String> {

@@ -18,6 +18,7 @@ use tapline_core::Rva;
 
 pub use self::sections::Sections;
 use self::units::{Unit, Units};
+use crate::Place;
 use crate::SourceFrame;
 use crate::contents::Seal;
 use crate::image::ObjectFile;
@@ -151,9 +152,15 @@ impl<'a> Context<'a> {
         let (_, rows) = unit.lines(self.module).at(rva)?;
         let mut place = place_at(rows, rva);
         let mut frames = Vec::new();
-        let mut push = |function, function_start, place: Option<(u32, u32)>, is_inlined| {
-            let file = place.and_then(|(file, _)| lines::path(unit.get(), file));
-            frames.push(SourceFrame { function, function_start, file, line: place.map(|(_, line)| line), is_inlined });
+        let mut push = |function, function_start, place: Option<Place>, is_inlined| {
+            let file = place.and_then(|Place { file, .. }| lines::path(unit.get(), file));
+            frames.push(SourceFrame {
+                function,
+                function_start,
+                file,
+                line: place.map(|place| place.line),
+                is_inlined,
+            });
         };
         let unit = self.with_entries(unit);
         let entries = unit.entries(self.module);

@@ -7,7 +7,7 @@ use tapline_core::{GapKind, Rva};
 
 pub use self::rows::{Lines, deal_out, name_by_symbol, place_at};
 use crate::module::Module;
-use crate::{Function, LineTable, exceptions, names, paths};
+use crate::{Function, LineTable, Place, exceptions, names, paths};
 
 pub type Wanted<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
@@ -63,10 +63,10 @@ pub fn build(module: &Module, wanted: Wanted) -> LineTable {
         };
         for mut function in functions {
             let first = function.rows.iter().filter(|row| row.rva >= function.entry).find_map(|row| row.place);
-            let source =
-                first.and_then(|(file, line)| Some((paths::file_name(own.get(file as usize)?).to_owned(), line)));
+            let source = first
+                .and_then(|Place { file, line }| Some((paths::file_name(own.get(file as usize)?).to_owned(), line)));
             for row in &mut function.rows {
-                row.place = row.place.and_then(|(file, line)| Some((index(file)?, line)));
+                row.place = row.place.and_then(|Place { file, line }| Some(Place { file: index(file)?, line }));
             }
             let is_wanted = function.rows.iter().any(|row| row.place.is_some());
             candidates.push(Candidate { is_folded: folded.contains(&function.entry), function, source, is_wanted });

@@ -6,12 +6,12 @@ use tapline_core::Rva;
 
 use crate::module::Module;
 use crate::ranges::{self, RangeMap};
-use crate::{Function, LineRow, names};
+use crate::{Function, LineRow, Place, names};
 
 /// The rows of each run of code that the linker kept, in address order. Places count in the unit's files.
 pub type Lines = RangeMap<Vec<LineRow>>;
 
-pub fn place_at(rows: &[LineRow], rva: Rva) -> Option<(u32, u32)> {
+pub fn place_at(rows: &[LineRow], rva: Rva) -> Option<Place> {
     rows[..rows.partition_point(|row| row.rva <= rva)].last()?.place
 }
 

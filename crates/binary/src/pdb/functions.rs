@@ -8,15 +8,15 @@ use super::{Pdb, lines};
 use crate::line_table::{self, UnitTable, Wanted, place_at};
 use crate::module::Module;
 use crate::ranges::RangeMap;
-use crate::{Function, LineRow, SourceFrame, names};
+use crate::{Function, LineRow, Place, SourceFrame, names};
 
 pub fn frames(pdb: &Pdb, module: &Module, object: &Object, procedure: &Procedure, rva: Rva) -> Vec<SourceFrame> {
     let sources = object.sources(pdb, &module.gaps);
-    let frame = |name: Option<&str>, place: Option<(u32, u32)>, is_inlined| SourceFrame {
+    let frame = |name: Option<&str>, place: Option<Place>, is_inlined| SourceFrame {
         function: name.map(names::in_common_style),
         function_start: Some(procedure.entry()),
-        file: place.map(|(file, _)| sources.files[file as usize].clone()),
-        line: place.map(|(_, line)| line),
+        file: place.map(|Place { file, .. }| sources.files[file as usize].clone()),
+        line: place.map(|place| place.line),
         is_inlined,
     };
     let mut frames =

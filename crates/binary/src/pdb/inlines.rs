@@ -6,13 +6,14 @@ use tapline_core::Rva;
 
 use super::lines::Sources;
 use super::object::{InlineSite, Procedure};
+use crate::Place;
 use crate::cursor::Cursor;
 
 /// Code from one line of an inlined function.
 pub struct Run<'a> {
     pub site: &'a InlineSite,
     pub range: Range<Rva>,
-    pub place: Option<(u32, u32)>,
+    pub place: Option<Place>,
 }
 
 /// Those of outer calls come before those inside them.

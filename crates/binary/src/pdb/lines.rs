@@ -9,7 +9,7 @@ use tapline_core::Rva;
 use super::Pdb;
 use crate::cursor::Cursor;
 use crate::line_table::Lines;
-use crate::{LineRow, paths};
+use crate::{LineRow, Place, paths};
 
 const LINES: u32 = 0xF2;
 const FILES: u32 = 0xF4;
@@ -82,9 +82,9 @@ impl Sources {
         Some(sources)
     }
 
-    pub fn place(&self, file_offset: u32, line: u32) -> Option<(u32, u32)> {
+    pub fn place(&self, file_offset: u32, line: u32) -> Option<Place> {
         let file = self.file_offsets.binary_search(&file_offset).ok()?;
-        (!MARKERS.contains(&line)).then_some((file as u32, line))
+        (!MARKERS.contains(&line)).then_some(Place { file: file as u32, line })
     }
 
     /// The inner `None` is for code that the linker discarded.

@@ -1,6 +1,6 @@
 //! Functions written out in hex, for tests.
 
-use tapline_binary::{Function, LineRow};
+use tapline_binary::{Function, LineRow, Place};
 use tapline_core::{Bitness, Rva};
 
 use super::Code;
@@ -45,7 +45,7 @@ impl Fixture {
     }
 
     pub fn function(&self) -> Function {
-        let row = |(&rva, line)| LineRow { rva, place: Some((0, line)), is_statement: true };
+        let row = |(&rva, line)| LineRow { rva, place: Some(Place { file: 0, line }), is_statement: true };
         Function {
             name: "f".into(),
             entry: START,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tapline_binary::Function;
+use tapline_binary::{Function, Place};
 use tapline_core::Rva;
 
 use super::probes::Facts;
@@ -20,13 +20,6 @@ impl Fact {
     pub fn index(self) -> usize {
         self.0 as usize
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
-    /// An index into the line table's files.
-    pub file: u32,
-    pub line: u32,
 }
 
 pub struct FunctionPlan {
@@ -148,7 +141,7 @@ impl FunctionPlan {
 
 /// The line that the instruction at `rva` belongs to.
 fn place_at(function: &Function, rva: Rva) -> Option<Place> {
-    row_at(function, rva)?.place.map(|(file, line)| Place { file, line })
+    row_at(function, rva)?.place
 }
 
 fn allocations(

@@ -14,7 +14,7 @@ mod window;
 
 use std::ops::Range;
 
-pub use function::{Fact, FunctionPlan, Jump, Place};
+pub use function::{Fact, FunctionPlan, Jump};
 pub use patch::{Patch, Redirect};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -104,6 +104,6 @@ fn without_overlaps(functions: Vec<Function>) -> Vec<Function> {
 fn forget_placeholder_lines(function: &mut Function) {
     let start = function.rows.first().and_then(|row| row.place);
     for row in &mut function.rows {
-        row.place = row.place.filter(|&place| place.1 != 1 || Some(place) == start);
+        row.place = row.place.filter(|&place| place.line != 1 || Some(place) == start);
     }
 }

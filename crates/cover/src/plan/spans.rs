@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use tapline_binary::{Function, LineRow};
+use tapline_binary::{Function, LineRow, Place};
 use tapline_core::Rva;
 
+use super::Fact;
 use super::function::Line;
-use super::{Fact, Place};
 use crate::flow::{Class, Flow, Graph, Op, catch_begins_at, row_at};
 
 #[derive(Default)]
@@ -82,7 +82,7 @@ fn handler(graph: &Graph, block: usize, function: &Function) -> Option<(Rva, Opt
     let row = row_at(function, catch_begins_at(graph, block)?)?;
     let before = block.checked_sub(1).map(|before| graph.last_op(before));
     let is_choice = |op: &&Op| matches!(op.flow, Flow::Conditional(_)) || row.rva <= op.rva;
-    Some((row.rva, before.filter(is_choice).and_then(|op| place(row_at(function, op.rva)?))))
+    Some((row.rva, before.filter(is_choice).and_then(|op| row_at(function, op.rva)?.place)))
 }
 
 /// The function's last line, if the block is an epilogue in the middle of that line's row. gcc starts the row on only
@@ -91,8 +91,13 @@ fn closing_line(graph: &Graph, block: usize, function: &Function) -> Option<Plac
     if graph.last_op(block).flow != Flow::Return || function.is_optimized {
         return None;
     }
-    let own = place(row_at(function, graph.last_op(block).rva).filter(|row| row.rva < graph.range(block).start)?)?;
-    function.rows.iter().filter_map(place).all(|other| other.file != own.file || other.line <= own.line).then_some(own)
+    let own = row_at(function, graph.last_op(block).rva).filter(|row| row.rva < graph.range(block).start)?.place?;
+    function
+        .rows
+        .iter()
+        .filter_map(|row| row.place)
+        .all(|other| other.file != own.file || other.line <= own.line)
+        .then_some(own)
 }
 
 fn take_rows<'a>(rows: &mut &'a [LineRow], before: Rva) -> &'a [LineRow] {
@@ -107,9 +112,5 @@ fn places(rows: &[LineRow], is_optimized: bool) -> impl Iterator<Item = Place> {
     let owns_bytes = |index: usize| rows.get(index + 1).is_none_or(|next| next.rva != rows[index].rva);
     (0..rows.len())
         .filter(move |&index| if is_optimized { rows[index].is_statement } else { owns_bytes(index) })
-        .filter_map(|index| place(&rows[index]))
-}
-
-fn place(row: &LineRow) -> Option<Place> {
-    row.place.map(|(file, line)| Place { file, line })
+        .filter_map(|index| rows[index].place)
 }

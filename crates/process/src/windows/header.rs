@@ -1,6 +1,9 @@
 //! The header of a mapped PE image, and moving an image to where it is mapped.
 
-use object::pe::{IMAGE_REL_BASED_ABSOLUTE, IMAGE_REL_BASED_DIR64, IMAGE_REL_BASED_HIGHLOW};
+use object::pe::{
+    IMAGE_DIRECTORY_ENTRY_BASERELOC, IMAGE_NT_OPTIONAL_HDR32_MAGIC, IMAGE_REL_BASED_ABSOLUTE, IMAGE_REL_BASED_DIR64,
+    IMAGE_REL_BASED_HIGHLOW,
+};
 use object::read::pe::RelocationBlockIterator;
 use tapline_core::x86::{PAGE, little_endian};
 use tapline_core::{Address, Bitness};
@@ -8,11 +11,8 @@ use tapline_core::{Address, Bitness};
 use super::remote::Remote;
 use crate::Result;
 
-pub const EXPORTS: usize = 0;
-const RELOCATIONS: usize = 5;
 /// How much of a mapped image's table of exports or relocations is read.
 const MAX_DIRECTORY_SIZE: u32 = 64 << 20;
-const PE32_MAGIC: u16 = 0x10b;
 
 pub struct Header {
     base: Address,
@@ -35,7 +35,7 @@ impl Header {
     }
 
     pub fn bitness(&self) -> Bitness {
-        if self.words[0] as u16 == PE32_MAGIC { Bitness::Bits32 } else { Bitness::Bits64 }
+        if self.words[0] as u16 == IMAGE_NT_OPTIONAL_HDR32_MAGIC { Bitness::Bits32 } else { Bitness::Bits64 }
     }
 
     pub fn image_size(&self) -> u64 {
@@ -84,7 +84,7 @@ impl Header {
 
     /// `None` if anything is unusual, which is then left to the loader.
     fn blocks(&self, remote: &Remote) -> Option<Vec<Block>> {
-        let (_, directory) = self.directory(remote, RELOCATIONS).ok()?;
+        let (_, directory) = self.directory(remote, IMAGE_DIRECTORY_ENTRY_BASERELOC).ok()?;
         let kind = remote.by_bitness(IMAGE_REL_BASED_HIGHLOW, IMAGE_REL_BASED_DIR64);
         let (mut entries, mut blocks) = (RelocationBlockIterator::new(&directory), Vec::<Block>::new());
         while let Some(entry) = entries.next().ok()? {

@@ -8,12 +8,13 @@ use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use object::pe::IMAGE_DIRECTORY_ENTRY_EXPORT;
 use object::read::pe::ExportTable;
 use tapline_core::Address;
 use windows_sys::Win32::Storage::FileSystem::GetFinalPathNameByHandleW;
 use windows_sys::Win32::System::ProcessStatus::K32GetMappedFileNameW;
 
-use super::header::{EXPORTS, Header};
+use super::header::Header;
 use super::remote::{PATH_LIMIT, Remote};
 use super::sys;
 use crate::{Module, Result};
@@ -56,7 +57,7 @@ impl Image {
     }
 
     pub fn exports(&self, remote: &Remote) -> Result<Exports> {
-        let (start, directory) = self.header.directory(remote, EXPORTS)?;
+        let (start, directory) = self.header.directory(remote, IMAGE_DIRECTORY_ENTRY_EXPORT)?;
         Ok(Exports { image: self.module.range(), start, directory })
     }
 }

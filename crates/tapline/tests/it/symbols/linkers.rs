@@ -43,7 +43,7 @@ fn folded_functions_are_left_out_by_name() {
 per_toolchain!(assembly_has_functions, [Gcc, Clang], |toolchain| {
     let program = toolchain.compile("symbols/plain.s", "");
     let table = own_lines(&open(&program.path));
-    let found = table.functions.iter().map(|function| (function.name.as_str(), function.rows[0].place.unwrap().1));
+    let found = table.functions.iter().map(|function| (function.name.as_str(), function.rows[0].place.unwrap().line));
     assert_eq!(found.collect::<Vec<_>>(), ["main", "helper"].map(|name| (name, program.line(name))));
 });
 

@@ -20,7 +20,7 @@ mod unwinding;
 use std::path::Path;
 use std::sync::Arc;
 
-use tapline_binary::{Binary, Library, LineTable, SymbolSearch, is_system_source};
+use tapline_binary::{Binary, Library, LineTable, Place, SymbolSearch, is_system_source};
 use tapline_core::Rva;
 use testkit::marked_line;
 use testkit::prelude::*;
@@ -64,7 +64,7 @@ fn own_lines(binary: &Binary) -> LineTable {
 }
 
 fn addresses_of(table: &LineTable, file: &str, line: u32) -> Vec<Rva> {
-    let is_there = |(index, number): (u32, u32)| number == line && table.files[index as usize].ends_with(file);
+    let is_there = |place: Place| place.line == line && table.files[place.file as usize].ends_with(file);
     let rows = table.functions.iter().flat_map(|function| &function.rows);
     rows.filter(|row| row.place.is_some_and(is_there)).map(|row| row.rva).collect()
 }

@@ -52,7 +52,7 @@ fn rows(binary: &Binary) -> BTreeSet<(String, u32, u32)> {
     let table = binary.line_table(&|_| true);
     let rows = table.functions.iter().flat_map(|function| &function.rows);
     rows.filter_map(|row| {
-        row.place.map(|(file, line)| (file_name(&table.files[file as usize]).to_owned(), line, row.rva.0))
+        row.place.map(|Place { file, line }| (file_name(&table.files[file as usize]).to_owned(), line, row.rva.0))
     })
     .collect()
 }

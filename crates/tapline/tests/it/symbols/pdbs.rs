@@ -116,7 +116,7 @@ fn line_numbers_that_only_steer_a_debugger_are_no_lines() {
     }
     fs::remove_file(scratch.join("app.pdb")).unwrap();
     scratch.write("app.pdb", pdb);
-    let expected = Vec::from_iter(before.iter().map(|place| place.filter(|&(_, line)| line < 100)));
+    let expected = Vec::from_iter(before.iter().map(|place| place.filter(|place| place.line < 100)));
     assert_eq!(expected.iter().filter(|place| place.is_none()).count(), 2);
     assert_eq!(rows(own_lines(&open(&program))), expected);
 }
