@@ -30,14 +30,18 @@ pub fn run(soak: &Soak, program: &Program) -> String {
     let leaked = result.sites.iter().filter(|site| site.pid == *root && [Lost, Indirect].contains(&site.kind));
     let processes = result.json["leaks"]["processes"].as_array().into_iter().flatten();
     let allocations: u64 = processes.filter_map(|process| process["allocations"].as_u64()).sum();
-    let mut findings = format!("{allocations} allocations, {} bytes lost", leaked.map(|site| site.bytes).sum::<u64>());
+    let lost: u64 = leaked.map(|site| site.bytes).sum();
+    let mut findings = format!("{allocations} allocations, {lost} bytes lost");
     if soak.is_short {
         return findings;
     }
 
     if program.suits_valgrind {
         let totals = oracle::valgrind_totals(&Session::start(program, &oracle::VALGRIND).finish().1);
-        findings += &format!(" (valgrind: {})", totals.lost + totals.indirect);
+        let sure = totals.lost + totals.indirect;
+        findings += &format!(" (valgrind: {sure}, and {} possibly)", totals.possible);
+        // Which numbers happen to point into a block depends on where the heap lies.
+        assert!((sure..=sure + totals.possible).contains(&lost), "{findings}");
     }
     let lines: usize = launched(soak, program, COVER_LIBC, &plain).files().values().map(|lines| lines.hit.len()).sum();
     attached(soak, program, COVER_LIBC, &plain);
