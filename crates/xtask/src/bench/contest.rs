@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use testkit::workspace::CommandExt;
 use testkit::{Results, Scratch};
 
-use super::{Bench, median};
+use super::{ALL_C_SOURCES, Bench, median};
 
 pub struct Contest<'a> {
     bench: &'a Bench,
@@ -28,6 +28,7 @@ pub struct Sample {
     stdout: Vec<u8>,
     pub stderr: String,
     traps: Option<f64>,
+    lines: Option<f64>,
 }
 
 impl<'a> Contest<'a> {
@@ -66,9 +67,10 @@ impl<'a> Contest<'a> {
 
     pub fn with_coverage_tools(self) -> Self {
         let tapline = &self.bench.tapline;
-        self.wrapped("tapline", &[tapline, "cover", "--"])
+        self.wrapped("tapline", &[tapline, "cover", ALL_C_SOURCES, "--"])
             .wrapped_if_installed("kcov", &["kcov", "--collect-only", "kcov-output"])
             .figure("traps", |sample, _| sample.traps)
+            .figure("lines", |sample, _| sample.lines)
     }
 
     /// The first entrant's command behind `prefix`.
@@ -140,8 +142,10 @@ fn measure(command: &[String]) -> Result<Sample> {
 
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "`{}` ended with {}\n{stderr}", command.join(" "), output.status);
-    let result = Some(dir.join("tapline-report/result.json")).filter(|path| path.exists());
-    let traps = result.and_then(|path| Results::read(path).json["coverage"]["traps"].as_f64());
+    let is_coverage = command.iter().any(|word| word == ALL_C_SOURCES);
+    let result = is_coverage.then(|| Results::read(dir.join("tapline-report/result.json")));
+    let traps = result.as_ref().and_then(|result| result.json["coverage"]["traps"].as_f64());
+    let lines = result.map(|result| result.files().values().map(|all| (all.hit.len() + all.missed.len()) as f64).sum());
     let peak_megabytes = dir.read("peak").trim().parse::<f64>()? * 1024.0 / 1e6;
-    Ok(Sample { seconds, ended_at, peak_megabytes, stdout: output.stdout, stderr, traps })
+    Ok(Sample { seconds, ended_at, peak_megabytes, stdout: output.stdout, stderr, traps, lines })
 }

@@ -12,6 +12,9 @@ use workloads::WORKLOADS;
 
 use crate::{choose, tools};
 
+/// Lua's and SQLite's sources lie among cargo's, which `cover` leaves out by default.
+const ALL_C_SOURCES: &str = "--include=*.c";
+
 #[derive(clap::Args)]
 pub struct Options {
     /// How often each command runs

@@ -7,7 +7,7 @@ use testkit::Toolchain::Gcc;
 use testkit::{Artifact, Results, Scratch, System, Upstream};
 
 use super::contest::Contest;
-use super::{Bench, attach, figure_in};
+use super::{ALL_C_SOURCES, Bench, attach, figure_in};
 use crate::program;
 
 type Workload = (&'static str, &'static str, fn(&Bench) -> Result<()>);
@@ -21,7 +21,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("cover-sqlite", "SQLite at -O0 with a short script, HTML included", cover_sqlite),
     ("cover-cpu", "Lua at -O2 computing on 2 threads, with branches", cover_cpu),
     ("cover-children", "200 short runs of SQLite from one shell", cover_children),
-    ("cover-start", "a program of 10 copies of SQLite that ends at once", cover_start),
+    ("cover-start", "a program of 12 copies of SQLite that ends at once", cover_start),
     ("merge", "100 results of SQLite, as LCOV", merge),
 ];
 
@@ -75,7 +75,7 @@ fn cover_sqlite(bench: &Bench) -> Result<()> {
 fn cover_cpu(bench: &Bench) -> Result<()> {
     let build = |flags| Gcc.build(program("two_luas.c")).flags(flags).with(Upstream::Lua, flags).program();
     let (plain, counting) = (build("-O2"), build("-O2 --coverage"));
-    let (script, limit) = (program("collatz.lua"), bench.scaled(3_000_000).to_string());
+    let (script, limit) = (program("collatz.lua"), bench.scaled(2_500_000).to_string());
     Contest::new(bench, "alone", &[text(&plain.path), text(&script), &limit])
         .with_coverage_tools()
         .with("gcov build", &[text(&counting.path), text(&script), &limit])
@@ -92,13 +92,13 @@ fn cover_children(bench: &Bench) -> Result<()> {
 fn cover_start(bench: &Bench) -> Result<()> {
     let dir = Scratch::new();
     let driver = Gcc.build("real/sqlite.c").flags("-Wl,--allow-multiple-definition");
-    let large = (0..bench.scaled(10)).fold(driver, |build, _| build.with(Upstream::Sqlite, "-O0")).program();
+    let large = (0..bench.scaled(12)).fold(driver, |build, _| build.with(Upstream::Sqlite, "-O0")).program();
     let script = dir.write("nothing.sql", ";");
     Contest::new(bench, "alone", &[text(&large.path), text(&script)]).with_coverage_tools().run()
 }
 
 fn merge(bench: &Bench) -> Result<()> {
-    let cover = System::Linux.command(&bench.tapline).args(["cover", "--"]).arg(sqlite("-O0"));
+    let cover = System::Linux.command(&bench.tapline).args(["cover", ALL_C_SOURCES, "--"]).arg(sqlite("-O0"));
     let run = cover.arg(Upstream::Sqlite.script()).run().exits(0);
     let Results { mut json, .. } = run.result();
     let copy = |number| {
