@@ -45,7 +45,8 @@ pub fn identify(state: &State, base: usize, key: StackKey) -> Option<&'static St
     identify_by_walk(state, base, &key, ways)
 }
 
-#[inline]
+// Inlined, this loop runs out of registers and takes twice the instructions.
+#[inline(never)]
 fn is_in_place(stack: &Stack, base: usize) -> bool {
     // SAFETY: the checks follow the record.
     let checks = unsafe { slice::from_raw_parts((&raw const *stack).add(1).cast::<Check>(), stack.check_count.into()) };
