@@ -58,6 +58,17 @@ fn a_sandbox_that_forbids_tracing_is_named() {
     assert_eq!(run.stdout, "");
 }
 
+/// The real setting is the whole machine's, so a private file stands in for it, and a filter for its effect.
+#[test]
+fn a_refusal_by_yama_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("kernel/yama/ptrace_scope", "3\n");
+    let script = r#"mount --bind kernel /proc/sys/kernel && exec "$0" without_ptrace "$1" leaks -- echo ran"#;
+    let namespace = System::Linux.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]);
+    let run = namespace.arg(build(Gcc, "setting")).arg(System::Linux.tapline_path()).dir(&scratch).run();
+    assert_eq!(run.exits(125).says("ptrace_scope is 3").says("lower that setting").stdout, "");
+}
+
 #[test]
 fn a_program_with_little_address_space_is_tracked() {
     let command = build(Gcc, "setting").tapline("leaks").arg("with_little_address_space");
