@@ -1,6 +1,7 @@
 //! Having a running process call a function, on a thread that is made for it.
 
 use std::io;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
@@ -23,17 +24,14 @@ pub struct Errand {
 }
 
 impl Errand {
-    /// The thread calls `function`, and then `exit`. No DLL is told of it.
+    /// The thread calls `function`, and then `exit`.
     pub fn new(remote: &Remote, function: Address, arguments: [u64; 3], exit: Address) -> io::Result<Errand> {
-        let (process, mut thread, [first, second, third]) = (remote.raw(), null_mut(), arguments);
-        let (access, flags) = (THREAD_ALL_ACCESS, SKIP_THREAD_ATTACH);
-        // SAFETY: the addresses are the other process's, and the new handle is ours alone.
+        let (thread, [first, second, third]) = (start_thread(remote, exit)?, arguments);
+        // SAFETY: the address is the other process's.
         unsafe {
-            let made = sys::NtCreateThreadEx(&mut thread, access, null(), process, exit.0, 0, flags, 0, 0, 0, null());
-            let _closed_on_return = sys::check_status(made).and_then(|()| sys::own(thread))?;
             // The thread waits at its debug event, and then runs queued calls before anything else.
-            sys::check_status(sys::NtQueueApcThread(thread, function.0, first, second, third))?;
-            Ok(Errand { thread: ThreadId(GetThreadId(thread)), waiting: Vec::new(), deadline: None })
+            sys::check_status(sys::NtQueueApcThread(thread.as_raw_handle(), function.0, first, second, third))?;
+            Ok(Errand { thread: ThreadId(GetThreadId(thread.as_raw_handle())), waiting: Vec::new(), deadline: None })
         }
     }
 
@@ -46,5 +44,16 @@ impl Errand {
 
     pub fn is_overdue(&self) -> bool {
         self.deadline.is_some_and(|deadline| deadline < Instant::now())
+    }
+}
+
+/// Starts a thread at `start`, and asks that no DLL be told of it.
+pub fn start_thread(remote: &Remote, start: Address) -> io::Result<OwnedHandle> {
+    let (process, mut thread) = (remote.raw(), null_mut());
+    let (access, flags) = (THREAD_ALL_ACCESS, SKIP_THREAD_ATTACH);
+    // SAFETY: the address is the other process's, and the new handle is ours alone.
+    unsafe {
+        let made = sys::NtCreateThreadEx(&mut thread, access, null(), process, start.0, 0, flags, 0, 0, 0, null());
+        sys::check_status(made).and_then(|()| sys::own(thread))
     }
 }

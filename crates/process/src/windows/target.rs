@@ -11,7 +11,7 @@ use tapline_core::{Address, Bitness, Gap, Pid, ThreadId};
 use windows_sys::Win32::System::Diagnostics::Debug::DebugBreakProcess;
 
 use super::ending::Ending;
-use super::errand::Errand;
+use super::errand::{self, Errand};
 use super::exceptions::Exceptions;
 use super::image::Exports;
 use super::port::{Port, Verdict};
@@ -107,14 +107,22 @@ impl Target {
     fn stop(&mut self) -> Result<()> {
         let mut message = self.port.receive_from(self.pid(), Duration::ZERO)?;
         if message.is_none() {
-            // SAFETY: it takes only a handle.
-            let asked = sys::check(unsafe { DebugBreakProcess(self.remote.raw()) });
-            match asked.map_err(|error| self.remote.error("start a thread", error)) {
+            match self.break_in().map_err(|error| self.remote.error("start a thread", error)) {
                 Ok(()) | Err(Error::Gone(_)) => message = self.port.receive_from(self.pid(), PATIENCE)?,
                 Err(error) => return Err(error),
             }
         }
         self.accept(message.ok_or_else(|| self.remote.error("stop the threads", io::ErrorKind::TimedOut.into()))?)
+    }
+
+    /// Wine has one of the process's own threads make the new one. If that is reporting a trap just then, the new
+    /// thread inherits a blocked `SIGTRAP`, and the usual breakpoint would kill the process. So there it only exits.
+    fn break_in(&self) -> io::Result<()> {
+        match self.wine.as_ref().and_then(|_| self.system.function("RtlExitUserThread")) {
+            Some(exit) => errand::start_thread(&self.remote, exit).map(drop),
+            // SAFETY: it takes only a handle.
+            None => sys::check(unsafe { DebugBreakProcess(self.remote.raw()) }),
+        }
     }
 }
 

@@ -16,9 +16,10 @@ per_toolchain!(snapshots_amid_traps, [Pdb64, Pdb32], |toolchain| {
     let scratch = Scratch::new();
     let steps = format!("void step(void);\nvoid steps(void) {{\n{}}}\n", "step();\n".repeat(STEPS));
     let program = toolchain.build("windows/stepping.c").source(scratch.write("steps.c", steps)).program();
-    for command in ["cover", "check"] {
-        let run = program.tapline(command).option("--interval", "1ms").run().exits(0).says("snapshot-2.json");
-        assert_eq!(run.stdout, format!("{} steps\n", 4 * STEPS));
+    for (command, threads) in [("cover", 4), ("check", 4), ("check", 1)] {
+        let run = program.tapline(command).option("--interval", "1ms").arg(threads.to_string());
+        let run = run.run().exits(0).says("snapshot-2.json");
+        assert_eq!(run.stdout, format!("{} steps\n", threads * STEPS));
         let lines = run.result().lines("steps.c");
         assert!(lines.missed.is_empty() && lines.hit.len() >= STEPS, "{run}");
     }

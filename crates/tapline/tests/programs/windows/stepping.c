@@ -1,7 +1,6 @@
-/* Threads that each run through the same lines once. */
+/* As many threads as its argument says, which each run through the same lines once. */
 #include "portable.h"
 
-enum { THREADS = 4 };
 static volatile LONG count;
 
 void steps(void);
@@ -9,10 +8,12 @@ void step(void) { InterlockedIncrement(&count); }
 
 static void run(void *unused) { steps(); }
 
-int main(void) {
-    thread_handle threads[THREADS];
-    for (int i = 0; i < THREADS; i++) threads[i] = start_thread(run, NULL);
-    for (int i = 0; i < THREADS; i++) join_thread(threads[i]);
+int main(int argc, char **argv) {
+    thread_handle threads[MAXIMUM_WAIT_OBJECTS];
+    int others = atoi(argv[1]) - 1;
+    for (int i = 0; i < others; i++) threads[i] = start_thread(run, NULL);
+    steps();
+    for (int i = 0; i < others; i++) join_thread(threads[i]);
     printf("%ld steps\n", count);
     return 0;
 }
