@@ -22,6 +22,8 @@ extern "C" fn tapline_entries() {
         registers = const below_fp(call::REGISTERS),
         resume = const below_fp(call::RESUME),
         hook = const below_fp(call::HOOK),
+        operation = const offset_of!(Behaviour, operation),
+        allocate = const crate::layout::operation::ALLOCATE,
         acts_before = const offset_of!(Behaviour, acts_before),
         stack_words = const offset_of!(Behaviour, stack_words),
         before = sym events::before,

@@ -103,6 +103,10 @@
 
 .p2align 4
 .Lwrap:
+    lea r11, [rip + .Lwrap_return]
+    cmp r11, [rbp + 8]
+    je .Ljumped_to
+.Lwrap_anyway:
     reserve {call}
     arguments store, {registers}
     mov r11, [rbp - {hook}]
@@ -116,6 +120,16 @@
     tell {after}
     mov rax, [rbp - {call}]
     finish
+
+# Another hooked function has jumped here, as realloc(NULL, n) does to malloc, and will own the block.
+.Ljumped_to:
+    mov r11, [rbp - {hook}]
+    cmp byte ptr [r11 + {operation}], {allocate}
+    jne .Lwrap_anyway
+    mov r11, [rbp - {resume}]
+    mov qword ptr [rbp - {hook}], 0
+    leave
+    jmp r11
 
 .p2align 4
 .Lwrap_all:
