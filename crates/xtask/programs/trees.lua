@@ -3,8 +3,8 @@ local function tree(depth) return depth == 0 and {} or { tree(depth - 1), tree(d
 local function size(node) return node[1] and 1 + size(node[1]) + size(node[2]) or 1 end
 
 local wanted, nodes, kept = tonumber((...)), 0, tree(14)
--- A leaf takes one allocation, and any other node two.
-while nodes * 1.5 < wanted do
+-- A leaf takes one allocation, and any other node three, as its array grows.
+while nodes * 2 < wanted do
   for depth = 4, 14, 2 do nodes = nodes + size(tree(depth)) end
 end
 print(nodes, size(kept))
