@@ -29,7 +29,9 @@ pub fn execute(job: Job) -> Result<i32> {
     let (mut run, recorder) = job.start()?;
     let outcome = job.watch(&mut run, &recorder);
     let verdict = job.conclude(outcome, &recorder);
-    Ok(exit::combine(verdict, run.exit_code()))
+    let code = exit::combine(verdict, run.exit_code());
+    run.end_before_exit();
+    Ok(code)
 }
 
 impl Job {

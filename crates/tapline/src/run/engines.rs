@@ -35,6 +35,11 @@ impl Engines {
         }
     }
 
+    /// Freeing the plans for a large program would take a twentieth of the whole command's time.
+    pub fn leave_to_exit(&mut self) {
+        std::mem::forget((self.leaks.take(), self.cover.take()));
+    }
+
     pub fn tracks_leaks(&self) -> bool {
         self.leaks.is_some()
     }

@@ -118,6 +118,12 @@ impl Run {
         self.session.state.exit_code
     }
 
+    /// Drops the run, but leaves most of its memory for tapline's own exit to free.
+    pub fn end_before_exit(mut self) {
+        self.session.abandon();
+        self.session.engines.leave_to_exit();
+    }
+
     /// Says that an attached process is being watched, which scripts wait for.
     fn announce(&mut self, process: ProcessInfo) -> Result<()> {
         self.record.command = match process.command.as_slice() {
