@@ -92,9 +92,10 @@ static void blocked(void) {
     bodies[first](NULL);
 }
 
+/* None is small enough to reuse the main thread's box: a dangling pointer into that arena could hide the leak. */
 static void allocate_a_little(void *unused) {
     void *blocks[16];
-    for (int i = 0; i < 16; i++) blocks[i] = malloc(1 + 40 * i);
+    for (int i = 0; i < 16; i++) blocks[i] = malloc(41 + 40 * i);
     for (int i = 0; i < 16; i++) free(realloc(blocks[i], 300));
 }
 
