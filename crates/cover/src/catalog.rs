@@ -59,7 +59,9 @@ impl Catalog {
         let has_own_sources = AtomicBool::new(false);
         let table = binary.line_table(&|file| {
             let is_covered = self.sources.find(file, &self.settings).is_some();
-            if !has_own_sources.load(Relaxed) && (is_covered || !is_system_source(file)) {
+            if !has_own_sources.load(Relaxed)
+                && (is_covered || !is_system_source(&crate::sources::substituted(file, &self.settings)))
+            {
                 has_own_sources.store(true, Relaxed);
             }
             is_covered

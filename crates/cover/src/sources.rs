@@ -1,5 +1,6 @@
 //! The source files that binaries name: which they are on this machine, whether they count, and what their text says.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -101,10 +102,17 @@ impl Sources {
     }
 }
 
+pub fn substituted<'a>(recorded: &'a str, settings: &Settings) -> Cow<'a, str> {
+    settings
+        .substitutions
+        .iter()
+        .find_map(|substitution| substitution.apply(recorded))
+        .map_or(recorded.into(), Cow::from)
+}
+
 /// The error is an entry for `left_out`.
 fn identify(recorded: &str, settings: &Settings) -> Result<Source, (bool, String)> {
-    let substituted = settings.substitutions.iter().find_map(|substitution| substitution.apply(recorded));
-    let given = substituted.as_deref().unwrap_or(recorded);
+    let given = &*substituted(recorded, settings);
     let is_system = is_system_source(given);
     if is_system && settings.sources.include.is_empty() {
         return Err((true, given.into()));

@@ -27,3 +27,13 @@ per_toolchain!(a_library_without_debug_information_is_named, [Gcc, Pdb64, Dwarf6
     assert!(gap["subject"].as_str().unwrap().contains("plugin."), "{gap}");
     assert_eq!(covered(&run), [true, false]);
 });
+
+#[cfg(unix)]
+#[test]
+fn a_library_from_a_package_build_has_its_own_sources_once_they_are_substituted() {
+    let sources = testkit::source("cover").display().to_string();
+    let flags = format!("-fdebug-prefix-map={sources}=/usr/src/debug/app");
+    let run = cover(Gcc, &flags, &format!("--substitute-path /usr/src/debug/app={sources} --include host.c"));
+    assert!(run.result().gaps("no-debug-info").is_empty(), "{run}");
+    assert_eq!(covered(&run), [true, false]);
+}
