@@ -81,11 +81,13 @@ fn valgrind_rule(start: usize, body: &[Line], source: Option<String>) -> Result<
     };
     let [(_, name), (kind_line, kind), rest @ ..] = body else { return Err(incomplete()) };
     let (tools, error) = kind.split_once(':').filter(|_| frame_pattern(kind).is_none()).ok_or_else(incomplete)?;
-    let is_memcheck = tools.split(',').any(|tool| tool.trim().eq_ignore_ascii_case("memcheck"));
-    // Valgrind keeps adding kinds of error, so only what is nearly `Leak` can be called a slip.
-    match strsim::damerau_levenshtein(&error.trim().to_ascii_lowercase(), "leak") {
-        0 if is_memcheck => {}
-        0..=2 => return Err(Mistake { line: *kind_line, problem: format!("`{kind}` should be `Memcheck:Leak`") }),
+    let slips = |word: &str, right| strsim::damerau_levenshtein(&word.trim().to_ascii_lowercase(), right);
+    // Valgrind has other tools and kinds of error, so only what is nearly right can be called a slip.
+    match (tools.split(',').map(|tool| slips(tool, "memcheck")).min(), slips(error, "leak")) {
+        (Some(0), 0) => {}
+        (Some(0..=2), 0..=2) => {
+            return Err(Mistake { line: *kind_line, problem: format!("`{kind}` should be `Memcheck:Leak`") });
+        }
         _ => return Ok(None),
     }
     let (mut kinds, mut frames) = (Kind::ALL.to_vec(), Vec::new());
@@ -209,6 +211,11 @@ mod tests {
             let stack = [Names { function: Some(function), ..Names::default() }];
             assert!(parse(&format!("leak:{pattern}"), |_| None).unwrap()[0].matches(&stack), "{pattern}");
         }
+    }
+
+    #[test]
+    fn another_tools_kind_is_no_slip() {
+        assert!(parse("{\nname\nexp-sgcheck:Heap\nfun:f\n}", |_| None).unwrap().is_empty());
     }
 
     #[test]
