@@ -74,7 +74,7 @@ fn progress_leaves_the_rest_of_the_line_alone() {
     System::Linux.command("mkfifo").arg(&pipe).run().exits(0);
     let script = System::Linux.command("sh").args(["-c", r#"printf unfinished; "$0" report "$1""#]);
     let mut terminal = Terminal::open(System::Linux, script.arg(System::Linux.tapline_path()).arg(&pipe));
-    terminal.wait_for("unfinishedtapline: reading results...");
+    terminal.wait_for("unfinishedtapline: merging results...");
     std::fs::write(&pipe, cover.dir.read("tapline-report/result.json")).unwrap();
     let screen = terminal.wait_for("exit code 0");
     assert_eq!(screen.lines().next().map(str::trim_end), Some("unfinished"), "{screen}");
