@@ -19,7 +19,8 @@ pub const WORKLOADS: &[Workload] = &[
     ("leaks-stacks", "a block from each of 50,000 stacks", leaks_stacks),
     ("attach", "the longest pause of a busy program while tapline attaches", attach::run),
     ("cover-sqlite", "SQLite at -O0 with a short script, HTML included", cover_sqlite),
-    ("cover-cpu", "Lua at -O2 computing on 2 threads, with branches", cover_cpu),
+    ("cover-cpu", "Lua at -O0 computing on 2 threads, with branches", |bench| cover_cpu(bench, "-O0", 1_100_000)),
+    ("cover-optimized", "the same at -O2", |bench| cover_cpu(bench, "-O2", 2_500_000)),
     ("cover-children", "200 short runs of SQLite from one shell", cover_children),
     ("cover-start", "a program of 12 copies of SQLite that ends at once", cover_start),
     ("merge", "100 results of SQLite, as LCOV", merge),
@@ -72,10 +73,10 @@ fn cover_sqlite(bench: &Bench) -> Result<()> {
         .run()
 }
 
-fn cover_cpu(bench: &Bench) -> Result<()> {
-    let build = |flags| Gcc.build(program("two_luas.c")).flags(flags).with(Upstream::Lua, flags).program();
-    let (plain, counting) = (build("-O2"), build("-O2 --coverage"));
-    let (script, limit) = (program("collatz.lua"), bench.scaled(2_500_000).to_string());
+fn cover_cpu(bench: &Bench, level: &str, limit: u32) -> Result<()> {
+    let build = |flags: &str| Gcc.build(program("two_luas.c")).flags(flags).with(Upstream::Lua, flags).program();
+    let (plain, counting) = (build(level), build(&format!("{level} --coverage")));
+    let (script, limit) = (program("collatz.lua"), bench.scaled(limit).to_string());
     Contest::new(bench, "alone", &[text(&plain.path), text(&script), &limit])
         .with_coverage_tools()
         .with("gcov build", &[text(&counting.path), text(&script), &limit])
