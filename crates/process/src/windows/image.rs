@@ -106,3 +106,20 @@ fn fill_path(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
     let length = fill(path.as_mut_ptr(), PATH_LIMIT as u32) as usize;
     path.get(..length).filter(|path| !path.is_empty()).map(OsString::from_wide)
 }
+
+#[cfg(test)]
+mod tests {
+    use tapline_core::Pid;
+    use windows_sys::Win32::System::Threading::PROCESS_ALL_ACCESS;
+
+    use super::*;
+
+    #[test]
+    fn a_load_event_without_a_file_still_leads_to_the_file() {
+        let remote = Remote::open(Pid(std::process::id()), PROCESS_ALL_ACCESS).unwrap();
+        let module = Image::read(&remote, remote.program_base().unwrap(), None, false).unwrap().module;
+        let program = std::env::current_exe().unwrap();
+        assert_eq!(module.path.canonicalize().unwrap(), program.canonicalize().unwrap());
+        assert_eq!(module.file.unwrap().metadata().unwrap().len(), program.metadata().unwrap().len());
+    }
+}
