@@ -22,8 +22,14 @@ pub fn valgrind(program: &Artifact, args: &[&dyn Arg]) -> LeakTotals {
     valgrind_totals(&System::Linux.command(VALGRIND[0]).args(&VALGRIND[1..]).arg(program).args(args).run())
 }
 
-pub const VALGRIND: [&str; 4] =
-    ["valgrind", "--log-file=valgrind.log", "--child-silent-after-fork=yes", "--undef-value-errors=no"];
+/// Valgrind's heap is moved up, since at its usual low addresses a mere count of cycles can point into a lost block.
+pub const VALGRIND: [&str; 5] = [
+    "valgrind",
+    "--log-file=valgrind.log",
+    "--child-silent-after-fork=yes",
+    "--undef-value-errors=no",
+    "--aspace-minaddr=0x200000000",
+];
 
 /// Of a run whose command line starts with [`VALGRIND`].
 #[track_caller]
