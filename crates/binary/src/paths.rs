@@ -1,17 +1,10 @@
 //! Paths recorded on the machine that built a binary, which may have run the other system.
 
-const SEPARATORS: [char; 2] = ['/', '\\'];
-
-fn has_drive(path: &str) -> bool {
-    matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic())
-}
-
-pub fn is_absolute(path: &str) -> bool {
-    path.starts_with(SEPARATORS) || has_drive(path)
-}
+pub use tapline_core::paths::is_absolute;
+use tapline_core::paths::{SLASHES, has_drive};
 
 pub fn file_name(path: &str) -> &str {
-    path.rsplit(SEPARATORS).next().unwrap_or(path)
+    path.rsplit(SLASHES).next().unwrap_or(path)
 }
 
 /// Joins `parts`, from the last absolute one on, and resolves `.` and `..`. Windows paths get backslashes.
@@ -26,7 +19,7 @@ pub fn join(parts: &[&str]) -> String {
         _ => ("", "/"),
     };
     let mut names: Vec<&str> = Vec::new();
-    for name in parts.iter().flat_map(|part| part.split(SEPARATORS)) {
+    for name in parts.iter().flat_map(|part| part.split(SLASHES)) {
         match (name, names.last()) {
             ("" | ".", _) => {}
             ("..", None) if !root.is_empty() => {}
