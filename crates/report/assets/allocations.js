@@ -35,7 +35,7 @@ function allocationsView() {
     sortBy: "Checked",
     rows: (compare, text) =>
       sites.filter((site) => `${site.place} ${site.allocator}`.toLowerCase().includes(text)).sort(compare),
-    onOpen: (site) => (location.hash = sourceLink(site.file, site.line)),
+    onOpen: (site) => follow(sourceLink(site.file, site.line)),
   });
   const advice = el(
     "span.quiet",

@@ -11,7 +11,7 @@ function coverageView() {
   };
   const open = (node) => {
     if (node.type === "folder") setOpen(node, !node.showsChildren);
-    else location.hash = sourceLink(node.file, node.line);
+    else follow(sourceLink(node.file, node.line));
   };
   const nameCell = (node) => {
     const toggle = (event) => {

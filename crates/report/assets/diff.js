@@ -78,7 +78,7 @@ function coverageChangeView() {
     sortBy: "Lost",
     rows: (compare, text) => files.filter((change) => name(change).toLowerCase().includes(text)).sort(compare),
     empty: files.length ? "No file matches." : "The same lines ran.",
-    onOpen: (change) => (location.hash = sourceLink(change.file, change.lost[0] ?? change.gained[0])),
+    onOpen: (change) => follow(sourceLink(change.file, change.lost[0] ?? change.gained[0])),
   });
   const toolbar = el(".toolbar", table.searchBox("Search files"));
   const status = el(

@@ -45,7 +45,8 @@ function flameView() {
   function addBox(node, left, width) {
     const style = `left: ${left * 100}%; width: ${width * 100}%; top: ${node.depth * FLAME_ROW_HEIGHT}px`;
     const classes = `.box.${node.kind}.${node.system ? "system" : ""}.${node.depth < zoomed.depth ? "above" : ""}`;
-    const events = { onclick: () => zoom(node), onmouseenter: () => (readout.textContent = describe(node)) };
+    // A box that appears under a resting mouse gets a `mouseenter` too, which would undo what the keys chose.
+    const events = { onclick: () => zoom(node), onmousemove: () => (readout.textContent = describe(node)) };
     boxes.set(node, el(classes, { style, title: describe(node), ...events }, width > 0.015 && node.name));
   }
 

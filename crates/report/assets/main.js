@@ -23,9 +23,17 @@ const tabView = remembered((tab) => tab.make());
 const fileView = remembered(sourceView);
 const tabLinks = TABS.map((tab, at) => el("a", { href: `#${tab.name}`, title: `Key ${at + 1}` }, tab.title));
 const stage = el("main");
-let currentView;
+let currentView, currentHash;
+
+/** `hashchange` comes late, and a key typed before it would go to the view that is being left. */
+function follow(hash) {
+  location.hash = hash;
+  navigate();
+}
 
 function navigate() {
+  if (location.hash === currentHash) return;
+  currentHash = location.hash;
   const [name, ...rest] = location.hash.slice(1).split("/");
   const [first, second] = rest.map(Number);
   const file = name === "source" && report.files[first];
@@ -43,7 +51,7 @@ function navigate() {
 function handleKey(event) {
   if (isTyping(event)) return dispatchKey(event, { Escape: () => currentView.focus() });
   dispatchKey(event, {
-    ...Object.fromEntries(TABS.map((tab, at) => [at + 1, () => (location.hash = tab.name)])),
+    ...Object.fromEntries(TABS.map((tab, at) => [at + 1, () => follow(tab.name)])),
     "/": () => currentView.element.querySelector("input[type=search]")?.select(),
     ...currentView.keys,
   });

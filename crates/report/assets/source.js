@@ -19,7 +19,7 @@ function sourceView(file) {
     );
     return el(`.${state ?? ""}`, gutter, el("code", highlighter(file)(line)), notes.badges(line));
   };
-  const onOpen = (index) => notes.leakLink(numbers[index]) && (location.hash = notes.leakLink(numbers[index]));
+  const onOpen = (index) => notes.leakLink(numbers[index]) && follow(notes.leakLink(numbers[index]));
   const list = new VirtualList({ label: name, rowHeight: 20, render, onOpen });
   list.element.classList.add("source");
   list.element.style.setProperty("--digits", String(numbers.at(-1) ?? 0).length);

@@ -87,7 +87,7 @@ function stackColumn(mark = () => null) {
 
 function openSource(stack) {
   const { file, line } = mainFrame(stack);
-  if (file !== null) location.hash = sourceLink(file, line);
+  if (file !== null) follow(sourceLink(file, line));
 }
 
 /** A table of rows that each have a `stack`, with `describe(row)` beside it for the one at the cursor. */

@@ -96,6 +96,7 @@ impl Browser {
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
         self.sees(selector, text);
+        self.settle();
         let element = format!("all({selector:?})[texts({selector:?}).findIndex((text) => text.includes({text:?}))]");
         let expression = format!("{element}.getBoundingClientRect().toJSON()");
         let place = self.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true }));
@@ -109,6 +110,13 @@ impl Browser {
                 json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 }),
             );
         }
+        self.settle();
+    }
+
+    /// Waits until the page has been drawn anew, and has had the events that a click or a new layout bring.
+    pub fn settle(&mut self) {
+        let drawn = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))";
+        self.call("Runtime.evaluate", json!({ "expression": drawn, "awaitPromise": true }));
     }
 
     /// Keys are separated by spaces, and named as in JavaScript.

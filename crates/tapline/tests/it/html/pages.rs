@@ -53,12 +53,18 @@ fn leaks(page: &mut Browser) {
 }
 
 fn flame_graph(page: &mut Browser) {
-    page.press("2");
+    let key_and_view = "document.body.dispatchEvent(new KeyboardEvent('keydown', { key: '2', bubbles: true }));
+        window.atOnce ??= document.activeElement.className";
+    page.expect(key_and_view, "flame");
     page.sees(".box", "remember_order");
     page.click(".box", "drop_receipt");
     page.sees(".status", "drop_receipt: 348 bytes");
     page.expect("texts('.box').includes('remember_order')", false);
     page.press("ArrowDown ArrowRight");
+    page.sees(".status", "calloc: 48 bytes");
+    // The mouse still rests where it clicked, and new boxes appear under it.
+    page.press("Enter");
+    page.settle();
     page.sees(".status", "calloc: 48 bytes");
     page.press("Escape");
     page.sees(".box", "remember_order");
