@@ -105,7 +105,7 @@ impl Engine {
 
     /// After `remove`: where a thread goes on that had trapped at `address`, if that was a probe.
     pub fn resume_at(&self, pid: Pid, address: Address) -> Option<Address> {
-        self.images(pid).iter().any(|(id, image)| image.owns(self.catalog.subject(*id), address)).then_some(address)
+        self.images(pid).iter().find_map(|(id, image)| image.resume_at(self.catalog.subject(*id), address))
     }
 
     /// The process has ended, replaced its program or been released.

@@ -1,21 +1,16 @@
 //! Puts a module's probes and patches in place, in bulk. What has been seen already is left out.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
-use tapline_core::x86::{INT3, PAGE};
+use tapline_core::x86::INT3;
 use tapline_core::{Address, Rva};
 use tapline_process::{Error, Process, Result};
 
+use super::resumptions::{self, Resumptions};
 use super::verify::is_same_code;
 use super::{Draft, HookedProbe, Image, stubs};
-use crate::plan::{FunctionPlan, Jump, Patch, Redirect};
+use crate::plan::{Edit, FunctionPlan, Jump, Patch};
 use crate::record::Subject;
-
-/// How much of each stack is searched for the saved state of a thread that is in a signal handler.
-const STACK_SEARCHED: u64 = 64 << 10;
-
-/// The places in the module at which a thread may go on, and which a patch must therefore not cover.
-type Resumptions = BTreeSet<Address>;
 
 impl Image {
     /// `other_stubs` are those of the process's other modules.
@@ -35,7 +30,7 @@ impl Image {
                 Ok(at) => {
                     process.write(at, &stubs::assemble(subject, self.range.start, at, true))?;
                     self.stubs = Some(at);
-                    resumptions = self.resumptions(process)?;
+                    resumptions = resumptions::within(process, &self.range)?;
                 }
                 Err(gone @ Error::Gone(_)) => return Err(gone),
                 // The jumps themselves are trapped instead.
@@ -72,7 +67,7 @@ impl Image {
             if subject.record.has_seen_all(index, jump) {
                 continue;
             }
-            if self.install(draft, subject, jump, resumptions).is_some() {
+            if self.install(draft, subject, index, jump, resumptions).is_some() {
                 self.patched.insert(jump.rva);
             } else if subject.record.is_watched(index, jump) && !self.set_breakpoint(draft, jump.rva) {
                 subject.record.give_up(index, jump);
@@ -80,29 +75,45 @@ impl Image {
         }
         for &(rva, _) in function.probes.iter().filter(|probe| !subject.record.is_seen(index, probe.1)) {
             let patch = function.patched_at(rva).and_then(|jump| self.installed(jump));
-            let is_in_stub = patch.is_some_and(|patch| matches!(patch.redirect, Redirect::Moved));
+            let is_in_stub = patch.is_some_and(|patch| patch.is_moved(|fact| !subject.record.is_seen(index, fact)));
             if !is_in_stub {
                 self.set_breakpoint(draft, rva);
             }
         }
     }
 
-    fn install(&self, draft: &mut Draft, subject: &Subject, jump: &Jump, resumptions: &Resumptions) -> Option<()> {
-        let (patch, base) = (jump.patch.as_ref()?, self.range.start);
-        let edits = patch.edits(base, self.stub_of(patch)?)?;
+    fn install(
+        &self,
+        draft: &mut Draft,
+        subject: &Subject,
+        index: usize,
+        jump: &Jump,
+        resumptions: &Resumptions,
+    ) -> Option<()> {
+        let (patch, code, base) = (jump.patch.as_ref()?, &*subject.code, self.range.start);
+        let stub = self.stub_of(patch)?;
+        let edits = patch.edits(code, base, stub, |fact| !subject.record.is_seen(index, fact))?;
         // A table that the loader has yet to relocate fails this test too.
-        let holds = |(rva, bytes): &(Rva, Vec<u8>)| draft.get(self.address(*rva), bytes.len()) == Some(bytes);
-        if !patch.originals(&*subject.code, base).iter().all(holds) || self.is_occupied(patch, resumptions) {
+        let holds = |(rva, bytes): &Edit| draft.get(self.address(*rva), bytes.len()) == Some(bytes);
+        if !patch.edits(code, base, stub, |_| false)?.iter().all(holds) || self.is_occupied(patch, resumptions) {
             return None;
         }
         edits.iter().for_each(|(rva, bytes)| draft.set(self.address(*rva), bytes));
+        if let Some((niche, _)) = patch.niche() {
+            draft.set(self.address(niche.rva), &[INT3]);
+        }
         Some(())
     }
 
     fn is_occupied(&self, patch: &Patch, resumptions: &Resumptions) -> bool {
+        let is_hooked = |range: &Range<Rva>| {
+            let Range { start, end } = self.addresses(range);
+            self.detours.iter().any(|it| it.displaced.start < end && start < it.displaced.end)
+        };
         let code = self.addresses(&patch.code);
-        let is_hooked = self.detours.iter().any(|it| it.displaced.start < code.end && code.start < it.displaced.end);
-        is_hooked || resumptions.range(code.start + 1..).next().is_some_and(|&address| address < code.end)
+        is_hooked(&patch.code)
+            || patch.niche().is_some_and(|(niche, _)| is_hooked(&niche.range()))
+            || resumptions.range(code.start + 1..).next().is_some_and(|&address| address < code.end)
     }
 
     fn set_breakpoint(&mut self, draft: &mut Draft, rva: Rva) -> bool {
@@ -113,25 +124,5 @@ impl Image {
         }
         draft.set(address, &[INT3]);
         true
-    }
-
-    /// Where each thread stands, and where a signal may have interrupted it.
-    fn resumptions(&self, process: &mut dyn Process) -> Result<Resumptions> {
-        let size = process.bitness().pointer_size();
-        let mut found = Resumptions::new();
-        for thread in process.threads()? {
-            found.insert(thread.registers.pc);
-            let top = thread.registers.sp().align_down(size);
-            let own_end = thread.stack.filter(|stack| stack.contains(&top)).map(|stack| stack.end);
-            let mut stack = vec![0; own_end.map_or(STACK_SEARCHED, |end| STACK_SEARCHED.min(end - top)) as usize];
-            // The end of a signal stack is not known.
-            while !stack.is_empty() && process.read(top, &mut stack).is_err() {
-                let last_page = (top + (stack.len() as u64 - 1)).align_down(PAGE);
-                stack.truncate((last_page.max(top) - top) as usize);
-            }
-            let words = process.bitness().words(&stack).map(Address);
-            found.extend(words.filter(|word| self.range.contains(word)));
-        }
-        Ok(found)
     }
 }

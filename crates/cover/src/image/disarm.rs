@@ -4,36 +4,51 @@ use tapline_core::x86::{INT3, NOP};
 use tapline_core::{Pid, Rva};
 use tapline_process::{Process, Result};
 
-use super::{Draft, Image};
+use super::{Draft, Image, resumptions};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, Patch};
+use crate::plan::{Edit, Fact, FunctionPlan, Patch};
 use crate::record::Subject;
 
 impl Image {
-    /// Puts back every byte of the module.
+    /// Puts back every byte of the module, but for a niche that a thread is about to run.
     pub fn restore(&self, process: &mut dyn Process, subject: &Subject) -> Result<()> {
-        self.disarm(process, subject, &Vec::from_iter(self.armed_functions()), |_, _| false)
+        let functions = Vec::from_iter(self.armed_functions());
+        let mut draft = self.disarmed(process, subject, &functions, |_, _| false)?;
+        let jumps = functions.iter().flat_map(|&index| &subject.plan.functions[index].jumps);
+        let niches = Vec::from_iter(jumps.filter_map(|jump| self.installed(jump)?.niche()));
+        // Threads that cannot be described must not keep the probes in place.
+        let resumptions = (!niches.is_empty()).then(|| resumptions::within(process, &self.range).ok()).flatten();
+        for (niche, _) in niches {
+            let address = self.address(niche.rva);
+            match niche.passage().filter(|_| resumptions.as_ref().is_some_and(|it| it.contains(&address))) {
+                Some(passage) => draft.set(address, &passage),
+                None => draft.set(address, subject.code.bytes(&niche.range())),
+            }
+        }
+        draft.write(process)
     }
 
     /// Takes out of a new child what other processes have seen and `parent` still holds. Else every child of a
     /// forking server would trap on the same lines again.
     pub fn catch_up(&self, child: &mut dyn Process, subject: &Subject, parent: Pid) -> Result<()> {
         let stale = self.armed_functions().filter(|&index| subject.record.has_run_outside(index, parent));
-        self.disarm(child, subject, &Vec::from_iter(stale), |index, fact| !subject.record.is_seen(index, fact))
+        let is_kept = |index, fact| !subject.record.is_seen(index, fact);
+        self.disarmed(child, subject, &Vec::from_iter(stale), is_kept)?.write(child)
     }
 
-    fn disarm(
+    /// Niches stay, since a thread may be on its way to one.
+    fn disarmed(
         &self,
-        process: &mut dyn Process,
+        process: &dyn Process,
         subject: &Subject,
         functions: &[usize],
         is_kept: impl Fn(usize, Fact) -> bool,
-    ) -> Result<()> {
+    ) -> Result<Draft> {
         let mut draft = self.draft(process, subject, functions)?;
         for &index in functions {
             self.disarm_function(&mut draft, subject, &subject.plan.functions[index], |fact| is_kept(index, fact));
         }
-        draft.write(process)
+        Ok(draft)
     }
 
     fn disarm_function(
@@ -56,18 +71,15 @@ impl Image {
             for &(offset, _) in patch.stub.pads.iter().filter(|pad| !is_kept(pad.1)) {
                 draft.set(stub + u64::from(offset), &[NOP]);
             }
-            if !jump.edges.iter().any(|edge| is_kept(edge.1)) {
-                for (rva, bytes) in self.unpatched(&*subject.code, plan, patch, &is_kept) {
-                    draft.set(self.address(rva), &bytes);
-                }
+            for (rva, bytes) in self.shrunk(&*subject.code, plan, patch, &is_kept).unwrap_or_default() {
+                draft.set(self.address(rva), &bytes);
             }
         }
         let sites = plan.probes.iter().map(|probe| probe.0).chain(plan.jumps.iter().map(|jump| jump.rva));
         for rva in sites.filter(|&rva| !needs_trap(rva)) {
             let address = self.address(rva);
-            let patch = plan.patched_at(rva).filter(|jump| self.installed(jump).is_some());
-            // Under a patch that stays, this byte may be part of a displacement.
-            let is_covered = patch.is_some_and(|jump| jump.edges.iter().any(|edge| is_kept(edge.1)));
+            // Under a patch, this byte is settled above, and may be part of a displacement.
+            let is_covered = plan.patched_at(rva).is_some_and(|jump| self.installed(jump).is_some());
             if let Some(probe) = self.hooked.iter().find(|probe| probe.rva == rva) {
                 draft.set(probe.copy, &[probe.first_byte]);
             } else if draft.get(address, 1) == Some(&[INT3]) && !self.is_displaced(address) && !is_covered {
@@ -76,20 +88,22 @@ impl Image {
         }
     }
 
-    /// The bytes that take a patch out, with a breakpoint for each of the probes under it that `is_kept`.
-    pub(super) fn unpatched(
+    /// The bytes that leave as little of a patch as shows the facts that `is_kept`, with a breakpoint for each such
+    /// probe under it. `None` if its instructions must stay in the stub.
+    pub(super) fn shrunk(
         &self,
         code: &dyn Code,
         function: &FunctionPlan,
         patch: &Patch,
         is_kept: impl Fn(Fact) -> bool,
-    ) -> Vec<(Rva, Vec<u8>)> {
-        let mut originals = patch.originals(code, self.range.start);
-        for (start, bytes) in &mut originals {
+    ) -> Option<Vec<Edit>> {
+        let stub = self.stub_of(patch).filter(|_| !patch.is_moved(&is_kept))?;
+        let mut edits = patch.edits(code, self.range.start, stub, &is_kept)?;
+        for (start, bytes) in &mut edits {
             let probed =
                 (0..).zip(bytes).filter(|(offset, _)| function.probe_at(*start + *offset).is_some_and(&is_kept));
             probed.for_each(|(_, byte)| *byte = INT3);
         }
-        originals
+        Some(edits)
     }
 }

@@ -4,6 +4,7 @@ mod arm;
 mod disarm;
 mod draft;
 mod jump;
+mod resumptions;
 mod stubs;
 mod trap;
 mod verify;

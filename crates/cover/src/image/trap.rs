@@ -8,7 +8,7 @@ use tapline_process::{Process, Result, Trap};
 
 use super::{Draft, Image, jump};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, Jump, Plan, Redirect};
+use crate::plan::{Fact, FunctionPlan, Plan, Redirect};
 use crate::record::Subject;
 
 /// Far longer than a processor takes to stop using code bytes that another has overwritten.
@@ -17,6 +17,7 @@ const SETTLING_TIME: Duration = Duration::from_micros(5);
 /// A place at which tapline may have put an `int3`, in the function with this index.
 enum Site {
     Pad { function: usize, jump: Rva, fact: Fact },
+    Niche { function: usize, jump: Rva, fact: Fact, target: Rva },
     Instruction { function: usize, rva: Rva, first_byte: u8 },
 }
 
@@ -47,6 +48,10 @@ impl Image {
         };
         let function = plan.function_at(rva).filter(|&function| self.armed[function])?;
         let plan = &plan.functions[function];
+        if let Some(jump) = plan.leading_to_niche(rva) {
+            let (niche, fact) = self.installed(jump)?.niche()?;
+            return Some(Site::Niche { function, jump: jump.rva, fact, target: niche.target });
+        }
         (plan.probe_at(rva).is_some() || plan.jump_at(rva).is_some() || self.patch_from(plan, rva).is_some())
             .then_some(Site::Instruction { function, rva, first_byte })
     }
@@ -57,10 +62,13 @@ impl Image {
         (self.installed(jump)?.code.start == rva).then_some(jump.rva)
     }
 
-    /// Whether an `int3` at `address` is, or was, tapline's and not the program's.
-    pub fn owns(&self, subject: &Subject, address: Address) -> bool {
-        let site = self.site(&subject.plan, &*subject.code, address);
-        site.is_some_and(|site| !matches!(site, Site::Instruction { first_byte: INT3, .. }))
+    /// After `restore`: where a thread goes on that had trapped at `address`, unless the `int3` was the program's.
+    pub fn resume_at(&self, subject: &Subject, address: Address) -> Option<Address> {
+        match self.site(&subject.plan, &*subject.code, address)? {
+            Site::Instruction { first_byte: INT3, .. } => None,
+            Site::Niche { target, .. } => Some(self.address(target)),
+            _ => Some(address),
+        }
     }
 
     /// Where the thread goes on, if the trap was tapline's.
@@ -70,11 +78,17 @@ impl Image {
             Some(Site::Pad { function, jump, fact }) => {
                 subject.record.note_process(function, trap.pid);
                 subject.record.see(&subject.plan, function, fact);
-                // Once the code no longer leads to the stub, only a thread that is in it can reach the pad again.
+                // Once the code no longer leads to this pad, only a thread that is in it can reach the pad again.
                 if self.retire(process, subject, function, jump)? != Retired::Code {
                     process.write(trap.address, &[NOP])?;
                 }
                 Ok(Some(trap.address + 1))
+            }
+            Some(Site::Niche { function, jump, fact, target }) => {
+                subject.record.note_process(function, trap.pid);
+                subject.record.see(&subject.plan, function, fact);
+                self.retire(process, subject, function, jump)?;
+                Ok(Some(self.address(target)))
             }
             Some(Site::Instruction { function, rva, first_byte }) => {
                 subject.record.note_process(function, trap.pid);
@@ -128,14 +142,16 @@ impl Image {
         Ok(to)
     }
 
-    /// Takes a patch out if it has nothing more to show, so that the code runs at full speed.
+    /// Takes out what a patch no longer needs, so that the ways that have been seen run at full speed.
     fn retire(&self, process: &mut dyn Process, subject: &Subject, index: usize, jump: Rva) -> Result<Retired> {
         let function = &subject.plan.functions[index];
-        let is_done = |jump: &&Jump| subject.record.has_seen_all(index, jump);
-        let Some(patch) = function.jump_at(jump).filter(is_done).and_then(|jump| self.installed(jump)) else {
+        let is_unseen = |fact| !subject.record.is_seen(index, fact);
+        let patch = function.jump_at(jump).and_then(|jump| self.installed(jump));
+        let Some((patch, edits)) =
+            patch.and_then(|it| Some((it, self.shrunk(&*subject.code, function, it, is_unseen)?)))
+        else {
             return Ok(Retired::No);
         };
-        let edits = self.unpatched(&*subject.code, function, patch, |fact| !subject.record.is_seen(index, fact));
         if !matches!(patch.redirect, Redirect::Entries { .. }) {
             edits.iter().try_for_each(|(start, bytes)| replace(process, self.address(*start), bytes))?;
             return Ok(Retired::Code);

@@ -7,7 +7,7 @@ use tapline_core::Rva;
 
 use super::probes::Facts;
 use super::spans::Spans;
-use super::{Patch, patch};
+use super::{Patch, niche, patch};
 use crate::Settings;
 use crate::flow::{Class, Code, Flow, Graph, classify, decisions, decode, row_at};
 
@@ -98,7 +98,7 @@ impl FunctionPlan {
         let reported = spans.lines.iter().map(|line| line.fact).chain(allocations.iter().map(|site| site.fact));
         reported.chain(start.map(|start| start.1)).for_each(|fact| facts.want(fact));
         let (probes, mut jumps) = (facts.place_probes(), facts.jumps());
-        patch::choose(code, &graph, &probes, &mut jumps);
+        patch::choose(code, &graph, &function.ranges, &probes, &mut jumps);
 
         let edges = graph.blocks.iter().flat_map(|block| &block.edges);
         let exits = edges.filter(|edge| edge.block.is_none()).map(|edge| edge.to).collect();
@@ -132,6 +132,13 @@ impl FunctionPlan {
         let next = self.jumps.partition_point(|jump| jump.rva < rva);
         let mut near = self.jumps[next.saturating_sub(1)..].iter().take(2);
         near.find(|jump| jump.patch.as_ref().is_some_and(|patch| patch.code.contains(&rva)))
+    }
+
+    /// The jump whose niche is at `rva`.
+    pub fn leading_to_niche(&self, rva: Rva) -> Option<&Jump> {
+        let first = self.jumps.partition_point(|jump| jump.rva + niche::REACH < rva);
+        let mut near = self.jumps[first..].iter().take_while(|jump| jump.rva <= rva + niche::REACH);
+        near.find(|jump| jump.patch.as_ref().and_then(Patch::niche).is_some_and(|(niche, _)| niche.rva == rva))
     }
 
     pub fn span_at(&self, rva: Rva) -> Option<Fact> {

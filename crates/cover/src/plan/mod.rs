@@ -4,6 +4,7 @@
 //! an earlier one, which then needs no probe of its own.
 
 mod function;
+mod niche;
 mod patch;
 mod probes;
 mod spans;
@@ -15,7 +16,7 @@ mod window;
 use std::ops::Range;
 
 pub use function::{Fact, FunctionPlan, Jump};
-pub use patch::{Patch, Redirect};
+pub use patch::{Edit, Patch, Redirect};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use tapline_binary::Function;

@@ -1,10 +1,12 @@
-//! Leads the edges that no probe can show through a [`Stub`], at no cost in traps for the ways already seen.
+//! Leads the edges that no probe can show through a [`Stub`] or a [`Niche`], at no cost in traps for the ways already
+//! seen. A patch shrinks as its ways are seen, and never grows again.
 
 use std::ops::Range;
 
 use tapline_core::x86::{self, displacement};
 use tapline_core::{Address, Rva};
 
+use super::niche::{Niche, Niches, short_displacement};
 use super::stub::Stub;
 use super::window::Windows;
 use super::{Fact, Jump};
@@ -20,46 +22,71 @@ pub struct Patch {
 }
 
 pub enum Redirect {
-    /// The jump has a 32-bit displacement, which is pointed at the stub.
-    Displacement,
-    /// The instructions run in the stub, and a jump to it takes their place.
-    Moved,
+    /// While one of `moved_for` is wanted, the instructions run in the stub, and a jump to it takes their place.
+    Code { moved_for: Vec<Fact>, aim: Option<Aim> },
     /// Entries of the jump's table are pointed into the stub.
     Entries { form: EntryForm, entries: Vec<TableEntry> },
+}
+
+/// Shows that a conditional jump was taken by pointing its displacement at a probe. The other way costs nothing.
+pub struct Aim {
+    pub fact: Fact,
+    pub jump_end: Rva,
+    pub landing: Landing,
+}
+
+#[derive(Clone, Copy)]
+pub enum Landing {
+    /// The stub's pad for the fact, which takes a 32-bit displacement.
+    Pad,
+    Niche(Niche),
 }
 
 pub struct TableEntry {
     rva: Rva,
     target: Rva,
-    /// The offset of the pad in the stub.
-    pad: u32,
+    fact: Fact,
 }
 
 /// Bytes to be put at a place in the module.
 pub type Edit = (Rva, Vec<u8>);
 
-/// Gives a patch to each jump that can have one.
-pub fn choose(code: &dyn Code, graph: &Graph, probes: &[(Rva, Fact)], jumps: &mut [Jump]) {
+/// Gives a patch to each jump that can have one. `ranges` are the function's.
+pub fn choose(code: &dyn Code, graph: &Graph, ranges: &[Range<Rva>], probes: &[(Rva, Fact)], jumps: &mut [Jump]) {
     let mut windows = Windows::new(code, graph, probes);
+    let mut niches = Niches::new(code, graph, ranges);
     for jump in jumps {
         let ops = &graph.listing.ops;
         let index = ops.partition_point(|op| op.rva < jump.rva);
         jump.patch = match graph.listing.tables.get(&jump.rva) {
             Some(table) => through_table(table, jump),
-            None => through_displacement(&ops[index], jump).or_else(|| windows.around(index, jump)),
+            None => match aim(&ops[index], jump, &mut niches) {
+                Some(aim) if jump.edges.len() == 1 => Some(aimed(jump, aim)),
+                aim => windows.around(index, jump, aim),
+            },
         };
     }
 }
 
-fn through_displacement(op: &Op, jump: &Jump) -> Option<Patch> {
-    let [(target, fact)] = jump.edges[..] else { return None };
-    if !op.instruction.is_jcc_near() || op.instruction.len() < 6 || op.flow != Flow::Conditional(target) {
-        return None;
-    }
+fn aim(op: &Op, jump: &Jump, niches: &mut Niches) -> Option<Aim> {
+    let &(target, fact) = jump.edges.iter().find(|edge| op.flow == Flow::Conditional(edge.0) && edge.0 != op.end())?;
+    let landing = match &op.instruction {
+        near if near.is_jcc_near() && near.len() >= 6 => Landing::Pad,
+        short if short.is_jcc_short() => Landing::Niche(niches.take(op.end(), target)?),
+        _ => return None,
+    };
+    Some(Aim { fact, jump_end: op.end(), landing })
+}
+
+/// For a jump whose one edge `aim` shows.
+fn aimed(jump: &Jump, aim: Aim) -> Patch {
     let mut stub = Stub::default();
-    stub.pad(Some(fact));
-    stub.jump(target);
-    Some(Patch { code: op.rva..op.end(), redirect: Redirect::Displacement, stub, offset: 0 })
+    if let Landing::Pad = aim.landing {
+        stub.pad(Some(aim.fact));
+        stub.jump(jump.edges[0].0);
+    }
+    let code = jump.rva..aim.jump_end;
+    Patch { code, redirect: Redirect::Code { moved_for: Vec::new(), aim: Some(aim) }, stub, offset: 0 }
 }
 
 /// Only a table whose index is checked is sure to end where it seems to, and to be nothing but a `switch`'s.
@@ -70,7 +97,7 @@ fn through_table(table: &Table, jump: &Jump) -> Option<Patch> {
     for &(target, fact) in &jump.edges {
         let indices = (0..).zip(&table.targets).filter(|(_, other)| **other == target);
         let rvas = indices.map(|(index, _): (u32, _)| table.start + index * table.form.size());
-        entries.extend(rvas.map(|rva| TableEntry { rva, target, pad: stub.size() }));
+        entries.extend(rvas.map(|rva| TableEntry { rva, target, fact }));
         stub.pad(Some(fact));
         stub.jump(target);
     }
@@ -79,14 +106,51 @@ fn through_table(table: &Table, jump: &Jump) -> Option<Patch> {
 }
 
 impl Patch {
-    /// What installs it in the module at `base`. `None` if a table's entries cannot reach the stub.
-    pub fn edits(&self, base: Address, stub: Address) -> Option<Vec<Edit>> {
-        let Range { start, end } = self.code;
+    /// Whether its instructions must run in the stub, to show the edges that `is_wanted`.
+    pub fn is_moved(&self, is_wanted: impl Fn(Fact) -> bool) -> bool {
+        matches!(&self.redirect, Redirect::Code { moved_for, .. } if moved_for.iter().copied().any(is_wanted))
+    }
+
+    /// Its niche, and what a trap there proves.
+    pub fn niche(&self) -> Option<(Niche, Fact)> {
+        match self.redirect {
+            Redirect::Code { aim: Some(Aim { fact, landing: Landing::Niche(niche), .. }), .. } => Some((niche, fact)),
+            _ => None,
+        }
+    }
+
+    /// What its code or table holds, in the module at `base`, to show the edges that `is_wanted`. `None` if a table's
+    /// entries cannot reach the stub.
+    pub fn edits(
+        &self,
+        code: &dyn Code,
+        base: Address,
+        stub: Address,
+        is_wanted: impl Fn(Fact) -> bool,
+    ) -> Option<Vec<Edit>> {
+        let start = self.code.start;
+        let pad = |fact: Fact| Some(stub + u64::from(self.stub.pad_of(fact)?));
         match &self.redirect {
-            Redirect::Displacement => Some(vec![(end - 4, displacement(base + end, stub).into())]),
-            Redirect::Moved => Some(vec![(start, x86::jump(base + start, stub).into())]),
+            Redirect::Code { .. } if self.is_moved(&is_wanted) => {
+                Some(vec![(start, x86::jump(base + start, stub).into())])
+            }
+            Redirect::Code { aim, .. } => {
+                let mut bytes = code.bytes(&self.code).to_vec();
+                if let Some(aim) = aim.as_ref().filter(|aim| is_wanted(aim.fact)) {
+                    let distance = match aim.landing {
+                        Landing::Pad => displacement(base + aim.jump_end, pad(aim.fact)?).to_vec(),
+                        Landing::Niche(niche) => vec![short_displacement(aim.jump_end, niche.rva)?],
+                    };
+                    let end = (aim.jump_end - start) as usize;
+                    bytes[end - distance.len()..end].copy_from_slice(&distance);
+                }
+                Some(vec![(start, bytes)])
+            }
             Redirect::Entries { form, entries } => (entries.iter())
-                .map(|entry| Some((entry.rva, encode(*form, base, stub + u64::from(entry.pad))?)))
+                .map(|entry| {
+                    let target = if is_wanted(entry.fact) { pad(entry.fact)? } else { base + entry.target };
+                    Some((entry.rva, encode(*form, base, target)?))
+                })
                 .collect(),
         }
     }
@@ -98,16 +162,6 @@ impl Patch {
             _ => (0, &[][..]),
         };
         entries.iter().map(move |entry| entry.rva..entry.rva + size)
-    }
-
-    /// What the bytes that it changes hold without it.
-    pub fn originals(&self, code: &dyn Code, base: Address) -> Vec<Edit> {
-        match &self.redirect {
-            Redirect::Entries { form, entries } => {
-                entries.iter().filter_map(|it| Some((it.rva, encode(*form, base, base + it.target)?))).collect()
-            }
-            _ => vec![(self.code.start, code.bytes(&self.code).into())],
-        }
     }
 }
 

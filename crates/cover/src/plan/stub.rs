@@ -35,6 +35,10 @@ impl Stub {
         }
     }
 
+    pub fn pad_of(&self, fact: Fact) -> Option<u32> {
+        self.pads.iter().find(|pad| pad.1 == fact).map(|pad| pad.0)
+    }
+
     /// Adds an instruction. `link` is the place of a displacement in it, and what that must reach.
     pub fn copy(&mut self, instruction: &[u8], link: Option<(u32, Rva)>) {
         let start = self.size();

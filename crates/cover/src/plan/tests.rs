@@ -46,6 +46,25 @@ fn neither_a_call_nor_what_may_fault_is_moved() {
     }
 }
 
+#[test]
+fn a_short_jump_is_aimed_at_the_padding_before_an_aligned_block() {
+    let code = Fixture::new(&["8b07 85c0 750a", "8b07", "0f1f840000000000", "c3"]);
+    let plan = plan(&code);
+    let patch = plan.jumps[0].patch.as_ref().unwrap();
+    let (niche, _) = patch.niche().unwrap();
+    assert_eq!((niche.rva, niche.target, niche.passage()), (START + 12, code.line(4), Some([0xeb, 2])));
+    assert_eq!(patch.edits(&code, Address(0), Address(0), |_| true), Some(vec![(START + 4, vec![0x75, 6])]));
+    assert_eq!(plan.leading_to_niche(niche.rva).map(|jump| jump.rva), Some(START + 4));
+}
+
+#[test]
+fn a_nop_that_aligns_nothing_or_has_an_operand_is_no_niche() {
+    for lines in [["8b07 85c0 7507", "8b07", "0f1f440000", "c3"], ["8b07 85c0 750a", "8b07", "0f1f840001000000", "c3"]]
+    {
+        assert!(plan(&Fixture::new(&lines)).jumps[0].patch.is_none());
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
@@ -55,12 +74,18 @@ proptest! {
 
     #[test]
     fn any_bytes_give_a_plan_whose_patches_stay_apart(
-        lines in prop::collection::vec("(7[0-9a-f](0|f)[0-9a-f] |eb0[0-9a-f] |85c0 |8b45fc |ffe0 |c3 |@0 |[0-9a-f]{2} ){1,4}", 1..20)
+        lines in prop::collection::vec("(7[0-9a-f](0|f)[0-9a-f] |eb0[0-9a-f] |85c0 |8b45fc |ffe0 |0f1f440000 |0f1f8000000000 |c3 |@0 |[0-9a-f]{2} ){1,4}", 1..20)
     ) {
         let code = Fixture::new(&lines.iter().map(String::as_str).collect::<Vec<_>>());
         let plan = plan(&code);
         let patches: Vec<_> = plan.jumps.iter().filter_map(|jump| jump.patch.as_ref()).collect();
         prop_assert!(patches.windows(2).all(|pair| pair[0].code.end <= pair[1].code.start));
+        let niches = patches.iter().filter_map(|patch| Some(patch.niche()?.0.range()));
+        let probes = plan.probes.iter().map(|probe| probe.0..probe.0 + 1);
+        let others = Vec::from_iter(patches.iter().map(|patch| patch.code.clone()).chain(probes).chain(niches.clone()));
+        for niche in niches {
+            prop_assert_eq!(others.iter().filter(|it| it.start < niche.end && niche.start < it.end).count(), 1);
+        }
         prop_assert!(plan.probes.iter().all(|probe| !code.bytes_at(probe.0).is_empty()));
     }
 }

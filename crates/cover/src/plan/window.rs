@@ -6,6 +6,7 @@ use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
 use tapline_core::x86::JMP_SIZE;
 use tapline_core::{Bitness, Rva};
 
+use super::patch::Aim;
 use super::stub::Stub;
 use super::{Fact, Jump, Patch, Redirect};
 use crate::flow::{Code, Flow, Graph, Op, has_memory_operand};
@@ -26,7 +27,7 @@ impl<'a> Windows<'a> {
     }
 
     /// A patch for the jump that is the listing's instruction number `index`. Jumps come in address order.
-    pub fn around(&mut self, index: usize, jump: &Jump) -> Option<Patch> {
+    pub fn around(&mut self, index: usize, jump: &Jump, aim: Option<Aim>) -> Option<Patch> {
         let ops = &self.graph.listing.ops;
         let (mut first, mut last) = (index, index);
         let is_short = |first: usize, last: usize| ops[last].end() - ops[first].rva < JMP_SIZE as u32;
@@ -45,12 +46,20 @@ impl<'a> Windows<'a> {
             }
             last += 1;
         }
-        let stub = self.stub(&ops[first..=last], jump).filter(|_| !self.graph.listing.is_open)?;
+        let stub = self.stub(&ops[first..=last], jump, aim.is_some()).filter(|_| !self.graph.listing.is_open)?;
         self.free_from = ops[last].end();
-        Some(Patch { code: ops[first].rva..ops[last].end(), redirect: Redirect::Moved, stub, offset: 0 })
+        let facts = jump.edges.iter().map(|edge| edge.1);
+        let moved_for = facts.filter(|&fact| aim.as_ref().is_none_or(|aim| aim.fact != fact)).collect();
+        Some(Patch {
+            code: ops[first].rva..ops[last].end(),
+            redirect: Redirect::Code { moved_for, aim },
+            stub,
+            offset: 0,
+        })
     }
 
-    fn stub(&self, ops: &[Op], jump: &Jump) -> Option<Stub> {
+    /// With an aim, the stub stays in use only while the jump is always taken, so that way is made the shorter.
+    fn stub(&self, ops: &[Op], jump: &Jump, has_aim: bool) -> Option<Stub> {
         let edge_to = |to: Rva| jump.edges.iter().find(|edge| edge.0 == to).map(|edge| edge.1);
         let probe_at = |rva| self.probes.binary_search_by_key(&rva, |probe| probe.0).ok().map(|at| self.probes[at].1);
         let mut stub = Stub::default();
@@ -60,8 +69,16 @@ impl<'a> Windows<'a> {
             match op.flow {
                 Flow::Conditional(target) => {
                     let condition = (op.instruction.condition_code() as u8).checked_sub(ConditionCode::o as u8)?;
-                    stub.jump_if(condition, edge_to(target).is_none().then_some(target));
-                    taken = edge_to(target).map(|fact| (stub.size(), fact, target));
+                    if has_aim {
+                        stub.jump_if(condition ^ 1, None);
+                        let jump_end = stub.size();
+                        stub.pad(edge_to(target));
+                        stub.jump(target);
+                        stub.land(jump_end);
+                    } else {
+                        stub.jump_if(condition, edge_to(target).is_none().then_some(target));
+                        taken = edge_to(target).map(|fact| (stub.size(), fact, target));
+                    }
                     stub.pad(edge_to(op.end()));
                 }
                 Flow::Jump(target) => stub.jump(target),

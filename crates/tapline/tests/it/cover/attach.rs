@@ -74,3 +74,17 @@ per_toolchain!(attaching_again_and_again_leaves_the_server_as_it_was, [Gcc, Pdb6
     assert!(after.iter().all(|survey| *survey == after[0]), "it grows: {after:?}");
     assert_eq!(after[0].split(' ').next(), before.split(' ').next(), "the code has changed");
 });
+
+#[cfg(unix)]
+#[test]
+fn a_thread_that_is_interrupted_on_its_way_to_a_probe_in_padding_survives_the_detach() {
+    let program = Gcc.build("cover/stepped.c").source("cover/stepped.S").program();
+    let mut running = program.alone().spawn();
+    let mut tapline = program.system().tapline("cover --include stepped.S").attach(running.announced_pid());
+    running.send("jump");
+    running.wait_for("stopped on the way");
+    tapline.signal("INT");
+    tapline.finish().exits(0);
+    running.send("go on");
+    assert!(running.finish().exits(0).stdout.contains("got 42"));
+}

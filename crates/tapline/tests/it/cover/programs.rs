@@ -60,7 +60,7 @@ per_toolchain!(functions_are_hit_or_missed, [Gcc, Pdb64], |toolchain| {
 });
 
 per_toolchain!(optimized_code_is_unharmed_and_approximate, [Gcc, Clang, Pdb64, Dwarf32], |toolchain| {
-    for name in ["branches.c", "everything.cpp"] {
+    for name in ["branches.c", "everything.cpp", "racing.c"] {
         let result = run_unharmed(&toolchain.compile(format!("cover/{name}"), "-O2"), "cover", &[]);
         assert_eq!(result.file_entries(name)[0]["approximate"], true);
         assert_eq!(result.gaps("approximate").len(), 1);
@@ -93,6 +93,14 @@ per_toolchain!(data_prefixes_and_breakpoints_in_code_are_unharmed, [Gcc, Dwarf64
     let result = run_unharmed(&program, "cover", &[]);
     assert_as_marked(&result, "oddities.S");
     assert_as_marked(&result, "oddities.c");
+});
+
+#[cfg(unix)]
+per_toolchain!(a_patch_shrinks_as_its_ways_are_seen, [Gcc, Dwarf64, Dwarf32], |toolchain| {
+    let program = toolchain.build("cover/shrinking.c").source("cover/shrinking.S").program();
+    let result = run_unharmed(&program, "cover", &[]);
+    assert_as_marked(&result, "shrinking.S");
+    assert!(traps(&result) < 100, "{} traps in 1,000 rounds", traps(&result));
 });
 
 #[cfg(unix)]

@@ -1,27 +1,5 @@
 // Code that a breakpoint at every line would damage.
-#if defined(_WIN32) && defined(__i386__)
-#define NAME(name) _##name
-#else
-#define NAME(name) name
-#endif
-#ifdef __ELF__
-#define BEGIN(name) .globl name; .type name, @function; name:
-#define END(name) .size name, . - name
-    .section .note.GNU-stack, "", @progbits
-#else
-#define BEGIN(name) .globl NAME(name); .def NAME(name); .scl 2; .type 32; .endef; NAME(name):
-#define END(name)
-#endif
-#if defined(__i386__)
-#define ARGUMENT 4(%esp)
-#define STACK %esp
-#elif defined(_WIN32)
-#define ARGUMENT %ecx
-#define STACK %rsp
-#else
-#define ARGUMENT %edi
-#define STACK %rsp
-#endif
+#include "assembly.h"
 
     .text
 BEGIN(choose)
