@@ -9,7 +9,7 @@ use tapline_process::{Error, Process, Result};
 use super::resumptions::{self, Resumptions};
 use super::verify::is_same_code;
 use super::{Draft, HookedProbe, Image, stubs};
-use crate::plan::{Edit, FunctionPlan, Jump, Patch};
+use crate::plan::{Bypass, Edit, Fact, FunctionPlan, Jump, Patch};
 use crate::record::Subject;
 
 impl Image {
@@ -92,10 +92,13 @@ impl Image {
     ) -> Option<()> {
         let (patch, code, base) = (jump.patch.as_ref()?, &*subject.code, self.range.start);
         let stub = self.stub_of(patch)?;
-        let edits = patch.edits(code, base, stub, |fact| !subject.record.is_seen(index, fact))?;
+        let showing = |is_wanted: &dyn Fn(Fact) -> bool| {
+            Some([patch.edits(code, base, stub, is_wanted)?, patch.bypass_edits(code, base, stub, is_wanted)].concat())
+        };
+        let edits = showing(&|fact| !subject.record.is_seen(index, fact))?;
         // A table that the loader has yet to relocate fails this test too.
         let holds = |(rva, bytes): &Edit| draft.get(self.address(*rva), bytes.len()) == Some(bytes);
-        if !patch.edits(code, base, stub, |_| false)?.iter().all(holds) || self.is_occupied(patch, resumptions) {
+        if !showing(&|_| false)?.iter().all(holds) || self.is_occupied(patch, resumptions) {
             return None;
         }
         edits.iter().for_each(|(rva, bytes)| draft.set(self.address(*rva), bytes));
@@ -111,7 +114,10 @@ impl Image {
             self.detours.iter().any(|it| it.displaced.start < end && start < it.displaced.end)
         };
         let code = self.addresses(&patch.code);
+        // A thread that stands at a bypass's probe may have come by any way.
+        let is_in_doubt = |it: &Bypass| resumptions.contains(&self.address(it.block.start));
         is_hooked(&patch.code)
+            || patch.bypass.as_ref().is_some_and(|it| is_in_doubt(it) || it.code().any(|code| is_hooked(&code)))
             || patch.niche().is_some_and(|(niche, _)| is_hooked(&niche.range()))
             || resumptions.range(code.start + 1..).next().is_some_and(|&address| address < code.end)
     }

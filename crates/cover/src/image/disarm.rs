@@ -4,9 +4,9 @@ use tapline_core::x86::{INT3, NOP};
 use tapline_core::{Pid, Rva};
 use tapline_process::{Process, Result};
 
+use super::retire::with_probes;
 use super::{Draft, Image, resumptions};
-use crate::flow::Code;
-use crate::plan::{Edit, Fact, FunctionPlan, Patch};
+use crate::plan::{Fact, FunctionPlan};
 use crate::record::Subject;
 
 impl Image {
@@ -63,6 +63,17 @@ impl Image {
             plan.probe_at(rva).is_some_and(&is_kept)
                 || watched.is_some_and(|it| it.edges.iter().any(|edge| is_kept(edge.1)))
         };
+        let sites = plan.probes.iter().map(|probe| probe.0).chain(plan.jumps.iter().map(|jump| jump.rva));
+        for rva in sites.filter(|&rva| !needs_trap(rva)) {
+            let address = self.address(rva);
+            // Under a patch, this byte is settled below, and may be part of a displacement.
+            let is_covered = plan.patched_at(rva).is_some_and(|jump| self.installed(jump).is_some());
+            if let Some(probe) = self.hooked.iter().find(|probe| probe.rva == rva) {
+                draft.set(probe.copy, &[probe.first_byte]);
+            } else if draft.get(address, 1) == Some(&[INT3]) && !self.is_displaced(address) && !is_covered {
+                draft.set(address, subject.code.bytes(&(rva..rva + 1)));
+            }
+        }
         for jump in &plan.jumps {
             let Some((patch, stub)) = self.installed(jump).and_then(|it| Some((it, self.stub_of(it)?))) else {
                 continue;
@@ -71,39 +82,13 @@ impl Image {
             for &(offset, _) in patch.stub.pads.iter().filter(|pad| !is_kept(pad.1)) {
                 draft.set(stub + u64::from(offset), &[NOP]);
             }
-            for (rva, bytes) in self.shrunk(&*subject.code, plan, patch, &is_kept).unwrap_or_default() {
+            let mut edits = patch.bypass_edits(&*subject.code, self.range.start, stub, &is_kept);
+            if !patch.is_moved(&is_kept) {
+                edits.extend(patch.edits(&*subject.code, self.range.start, stub, &is_kept).unwrap_or_default());
+            }
+            for (rva, bytes) in with_probes(edits, plan, &is_kept) {
                 draft.set(self.address(rva), &bytes);
             }
         }
-        let sites = plan.probes.iter().map(|probe| probe.0).chain(plan.jumps.iter().map(|jump| jump.rva));
-        for rva in sites.filter(|&rva| !needs_trap(rva)) {
-            let address = self.address(rva);
-            // Under a patch, this byte is settled above, and may be part of a displacement.
-            let is_covered = plan.patched_at(rva).is_some_and(|jump| self.installed(jump).is_some());
-            if let Some(probe) = self.hooked.iter().find(|probe| probe.rva == rva) {
-                draft.set(probe.copy, &[probe.first_byte]);
-            } else if draft.get(address, 1) == Some(&[INT3]) && !self.is_displaced(address) && !is_covered {
-                draft.set(address, subject.code.bytes(&(rva..rva + 1)));
-            }
-        }
-    }
-
-    /// The bytes that leave as little of a patch as shows the facts that `is_kept`, with a breakpoint for each such
-    /// probe under it. `None` if its instructions must stay in the stub.
-    pub(super) fn shrunk(
-        &self,
-        code: &dyn Code,
-        function: &FunctionPlan,
-        patch: &Patch,
-        is_kept: impl Fn(Fact) -> bool,
-    ) -> Option<Vec<Edit>> {
-        let stub = self.stub_of(patch).filter(|_| !patch.is_moved(&is_kept))?;
-        let mut edits = patch.edits(code, self.range.start, stub, &is_kept)?;
-        for (start, bytes) in &mut edits {
-            let probed =
-                (0..).zip(bytes).filter(|(offset, _)| function.probe_at(*start + *offset).is_some_and(&is_kept));
-            probed.for_each(|(_, byte)| *byte = INT3);
-        }
-        Some(edits)
     }
 }

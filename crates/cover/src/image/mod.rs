@@ -5,6 +5,7 @@ mod disarm;
 mod draft;
 mod jump;
 mod resumptions;
+mod retire;
 mod stubs;
 mod trap;
 mod verify;

@@ -1,33 +1,20 @@
 //! Answers traps: notes what one proves, and takes away what is no longer needed.
 
-use std::time::{Duration, Instant};
-
 use tapline_core::x86::{INT3, NOP};
 use tapline_core::{Address, Rva};
 use tapline_process::{Process, Result, Trap};
 
-use super::{Draft, Image, jump};
+use super::retire::Retired;
+use super::{Image, jump};
 use crate::flow::Code;
-use crate::plan::{Fact, FunctionPlan, Plan, Redirect};
+use crate::plan::{Bypass, Fact, FunctionPlan, Plan};
 use crate::record::Subject;
-
-/// Far longer than a processor takes to stop using code bytes that another has overwritten.
-const SETTLING_TIME: Duration = Duration::from_micros(5);
 
 /// A place at which tapline may have put an `int3`, in the function with this index.
 enum Site {
     Pad { function: usize, jump: Rva, fact: Fact },
     Niche { function: usize, jump: Rva, fact: Fact, target: Rva },
     Instruction { function: usize, rva: Rva, first_byte: u8 },
-}
-
-/// What was put back when a patch was to be taken out.
-#[derive(PartialEq, Eq)]
-enum Retired {
-    No,
-    Code,
-    /// The program may have loaded one of the old entries, and go on using it.
-    Table,
 }
 
 impl Image {
@@ -52,8 +39,18 @@ impl Image {
             let (niche, fact) = self.installed(jump)?.niche()?;
             return Some(Site::Niche { function, jump: jump.rva, fact, target: niche.target });
         }
-        (plan.probe_at(rva).is_some() || plan.jump_at(rva).is_some() || self.patch_from(plan, rva).is_some())
-            .then_some(Site::Instruction { function, rva, first_byte })
+        let is_patched = self.patch_from(plan, rva).is_some() || self.bypass_at(plan, rva).is_some();
+        (plan.probe_at(rva).is_some() || plan.jump_at(rva).is_some() || is_patched).then_some(Site::Instruction {
+            function,
+            rva,
+            first_byte,
+        })
+    }
+
+    /// The installed bypass that has a site at `rva`, and its jump.
+    fn bypass_at<'a>(&self, function: &'a FunctionPlan, rva: Rva) -> Option<(Rva, &'a Bypass)> {
+        let jump = function.bypassed_at(rva)?;
+        Some((jump.rva, self.installed(jump)?.bypass.as_ref()?))
     }
 
     /// The jump whose installed patch starts at `rva`.
@@ -78,8 +75,15 @@ impl Image {
             Some(Site::Pad { function, jump, fact }) => {
                 subject.record.note_process(function, trap.pid);
                 subject.record.see(&subject.plan, function, fact);
-                // Once the code no longer leads to this pad, only a thread that is in it can reach the pad again.
-                if self.retire(process, subject, function, jump)? != Retired::Code {
+                let bypass =
+                    subject.plan.functions[function].jump_at(jump).and_then(|it| it.patch.as_ref()?.bypass.as_ref());
+                if let Some(bypass) =
+                    bypass.filter(|it| it.was_taken == fact && !subject.record.is_seen(function, it.was_used))
+                {
+                    subject.record.see(&subject.plan, function, bypass.is_chosen);
+                }
+                // Once the code no longer leads to the pad, only a thread that is in the stub can reach it again.
+                if self.retire(process, subject, function, jump)? != Retired::Code || bypass.is_some() {
                     process.write(trap.address, &[NOP])?;
                 }
                 Ok(Some(trap.address + 1))
@@ -97,6 +101,13 @@ impl Image {
                 }
                 if first_byte == INT3 {
                     return Ok(None);
+                }
+                if let Some((jump, bypass)) = self.bypass_at(&subject.plan.functions[function], rva) {
+                    if rva == bypass.block.start {
+                        subject.record.see(&subject.plan, function, bypass.fell_through);
+                    }
+                    // This writes the first byte of each of its sites.
+                    return self.retire(process, subject, function, jump).map(|_| Some(trap.address));
                 }
                 if let Some(destination) = self.watch(process, subject, function, rva, trap)? {
                     return Ok(Some(destination));
@@ -141,48 +152,4 @@ impl Image {
         }
         Ok(to)
     }
-
-    /// Takes out what a patch no longer needs, so that the ways that have been seen run at full speed.
-    fn retire(&self, process: &mut dyn Process, subject: &Subject, index: usize, jump: Rva) -> Result<Retired> {
-        let function = &subject.plan.functions[index];
-        let is_unseen = |fact| !subject.record.is_seen(index, fact);
-        let patch = function.jump_at(jump).and_then(|jump| self.installed(jump));
-        let Some((patch, edits)) =
-            patch.and_then(|it| Some((it, self.shrunk(&*subject.code, function, it, is_unseen)?)))
-        else {
-            return Ok(Retired::No);
-        };
-        if !matches!(patch.redirect, Redirect::Entries { .. }) {
-            edits.iter().try_for_each(|(start, bytes)| replace(process, self.address(*start), bytes))?;
-            return Ok(Retired::Code);
-        }
-        // Nothing can keep running threads from reading an entry that is half written.
-        if !process.is_paused() {
-            return Ok(Retired::No);
-        }
-        let mut draft = Draft::read(process, patch.table_entries().map(|entry| self.addresses(&entry)).collect())?;
-        edits.iter().for_each(|(start, bytes)| draft.set(self.address(*start), bytes));
-        draft.write(process).map(|()| Retired::Table)
-    }
-}
-
-/// Overwrites a patch without pausing the process, which would interrupt its system calls. An `int3` keeps other
-/// threads off the first instruction while the rest changes.
-fn replace(process: &mut dyn Process, address: Address, bytes: &[u8]) -> Result<()> {
-    if process.is_paused() {
-        return process.write(address, bytes);
-    }
-    // Threads that met the guard come here too, and must not raise it for each other without end.
-    let mut now = vec![0; bytes.len()];
-    process.read(address, &mut now)?;
-    if now[1..] != bytes[1..] {
-        for (address, bytes) in [(address, &[INT3][..]), (address + 1, &bytes[1..])] {
-            process.write(address, bytes)?;
-            let written = Instant::now();
-            while written.elapsed() < SETTLING_TIME {
-                std::hint::spin_loop();
-            }
-        }
-    }
-    process.write(address, &bytes[..1])
 }

@@ -43,6 +43,8 @@ pub struct FunctionPlan {
     pub probes: Vec<(Rva, Fact)>,
     /// In address order.
     pub jumps: Vec<Jump>,
+    /// The sites of bypasses, each with its jump's place, in address order.
+    bypassed: Vec<(Rva, Rva)>,
 }
 
 /// One of the facts that show that a line ran.
@@ -97,8 +99,8 @@ impl FunctionPlan {
 
         let reported = spans.lines.iter().map(|line| line.fact).chain(allocations.iter().map(|site| site.fact));
         reported.chain(start.map(|start| start.1)).for_each(|fact| facts.want(fact));
-        let (probes, mut jumps) = (facts.place_probes(), facts.jumps());
-        patch::choose(code, &graph, &function.ranges, &probes, &mut jumps);
+        let probes = facts.place_probes();
+        let jumps = patch::choose(code, &graph, &function.ranges, &probes, &mut facts);
 
         let edges = graph.blocks.iter().flat_map(|block| &block.edges);
         let exits = edges.filter(|edge| edge.block.is_none()).map(|edge| edge.to).collect();
@@ -114,6 +116,7 @@ impl FunctionPlan {
             allocations,
             spans: spans.ranges,
             probes,
+            bypassed: bypassed(&jumps),
             jumps,
         };
         (plan, exits)
@@ -134,6 +137,11 @@ impl FunctionPlan {
         near.find(|jump| jump.patch.as_ref().is_some_and(|patch| patch.code.contains(&rva)))
     }
 
+    /// The jump whose bypass has a site at `rva`.
+    pub fn bypassed_at(&self, rva: Rva) -> Option<&Jump> {
+        self.jump_at(self.bypassed[self.bypassed.binary_search_by_key(&rva, |site| site.0).ok()?].1)
+    }
+
     /// The jump whose niche is at `rva`.
     pub fn leading_to_niche(&self, rva: Rva) -> Option<&Jump> {
         let first = self.jumps.partition_point(|jump| jump.rva + niche::REACH < rva);
@@ -144,6 +152,13 @@ impl FunctionPlan {
     pub fn span_at(&self, rva: Rva) -> Option<Fact> {
         super::spans::span_at(&self.spans, rva)
     }
+}
+
+fn bypassed(jumps: &[Jump]) -> Vec<(Rva, Rva)> {
+    let bypasses = jumps.iter().filter_map(|jump| Some((jump.rva, jump.patch.as_ref()?.bypass.as_ref()?)));
+    let mut sites = Vec::from_iter(bypasses.flat_map(|(jump, bypass)| bypass.sites().map(move |site| (site, jump))));
+    sites.sort();
+    sites
 }
 
 /// The line that the instruction at `rva` belongs to.

@@ -3,6 +3,7 @@
 //! All that coverage reports comes down to [`Fact`]s. A probe is an `int3` that proves one fact, and most facts imply
 //! an earlier one, which then needs no probe of its own.
 
+mod bypass;
 mod function;
 mod niche;
 mod patch;
@@ -15,6 +16,7 @@ mod window;
 
 use std::ops::Range;
 
+pub use bypass::Bypass;
 pub use function::{Fact, FunctionPlan, Jump};
 pub use patch::{Edit, Patch, Redirect};
 use rayon::prelude::*;

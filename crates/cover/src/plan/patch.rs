@@ -6,7 +6,9 @@ use std::ops::Range;
 use tapline_core::x86::{self, displacement};
 use tapline_core::{Address, Rva};
 
+use super::bypass::{self, Bypass};
 use super::niche::{Niche, Niches, short_displacement};
+use super::probes::Facts;
 use super::stub::Stub;
 use super::window::Windows;
 use super::{Fact, Jump};
@@ -16,6 +18,7 @@ pub struct Patch {
     /// The instructions that it changes. Empty if it changes a table.
     pub code: Range<Rva>,
     pub redirect: Redirect,
+    pub bypass: Option<Box<Bypass>>,
     pub stub: Stub,
     /// The stub's place among the module's stubs.
     pub offset: u32,
@@ -51,11 +54,18 @@ pub struct TableEntry {
 /// Bytes to be put at a place in the module.
 pub type Edit = (Rva, Vec<u8>);
 
-/// Gives a patch to each jump that can have one. `ranges` are the function's.
-pub fn choose(code: &dyn Code, graph: &Graph, ranges: &[Range<Rva>], probes: &[(Rva, Fact)], jumps: &mut [Jump]) {
+/// The jumps with edges that have facts of their own, each with a patch if it can have one. `ranges` are the function's.
+pub fn choose(
+    code: &dyn Code,
+    graph: &Graph,
+    ranges: &[Range<Rva>],
+    probes: &[(Rva, Fact)],
+    facts: &mut Facts,
+) -> Vec<Jump> {
+    let mut jumps = facts.jumps();
     let mut windows = Windows::new(code, graph, probes);
     let mut niches = Niches::new(code, graph, ranges);
-    for jump in jumps {
+    for jump in &mut jumps {
         let ops = &graph.listing.ops;
         let index = ops.partition_point(|op| op.rva < jump.rva);
         jump.patch = match graph.listing.tables.get(&jump.rva) {
@@ -66,6 +76,8 @@ pub fn choose(code: &dyn Code, graph: &Graph, ranges: &[Range<Rva>], probes: &[(
             },
         };
     }
+    bypass::add(graph, &windows, facts, &mut jumps);
+    jumps
 }
 
 fn aim(op: &Op, jump: &Jump, niches: &mut Niches) -> Option<Aim> {
@@ -86,7 +98,7 @@ fn aimed(jump: &Jump, aim: Aim) -> Patch {
         stub.jump(jump.edges[0].0);
     }
     let code = jump.rva..aim.jump_end;
-    Patch { code, redirect: Redirect::Code { moved_for: Vec::new(), aim: Some(aim) }, stub, offset: 0 }
+    Patch::new(code, Redirect::Code { moved_for: Vec::new(), aim: Some(aim) }, stub)
 }
 
 /// Only a table whose index is checked is sure to end where it seems to, and to be nothing but a `switch`'s.
@@ -102,13 +114,18 @@ fn through_table(table: &Table, jump: &Jump) -> Option<Patch> {
         stub.jump(target);
     }
     let redirect = Redirect::Entries { form: table.form, entries };
-    Some(Patch { code: jump.rva..jump.rva, redirect, stub, offset: 0 })
+    Some(Patch::new(jump.rva..jump.rva, redirect, stub))
 }
 
 impl Patch {
+    pub fn new(code: Range<Rva>, redirect: Redirect, stub: Stub) -> Patch {
+        Patch { code, redirect, bypass: None, stub, offset: 0 }
+    }
+
     /// Whether its instructions must run in the stub, to show the edges that `is_wanted`.
     pub fn is_moved(&self, is_wanted: impl Fn(Fact) -> bool) -> bool {
-        matches!(&self.redirect, Redirect::Code { moved_for, .. } if moved_for.iter().copied().any(is_wanted))
+        matches!(&self.redirect, Redirect::Code { moved_for, .. } if moved_for.iter().copied().any(&is_wanted))
+            && self.bypass.as_ref().is_none_or(|bypass| is_wanted(bypass.is_chosen))
     }
 
     /// Its niche, and what a trap there proves.
@@ -153,6 +170,19 @@ impl Patch {
                 })
                 .collect(),
         }
+    }
+
+    /// The same for the other code that its bypass changes.
+    pub fn bypass_edits(
+        &self,
+        code: &dyn Code,
+        base: Address,
+        stub: Address,
+        is_wanted: impl Fn(Fact) -> bool,
+    ) -> Vec<Edit> {
+        let Some(bypass) = &self.bypass else { return Vec::new() };
+        let copy = self.stub.pad_of(bypass.was_used).filter(|_| bypass.is_in_place(is_wanted));
+        bypass.edits(code, base, copy.map(|offset| stub + u64::from(offset)))
     }
 
     /// The data that it changes.

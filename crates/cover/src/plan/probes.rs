@@ -47,10 +47,19 @@ impl<'a> Facts<'a> {
             self.want(span);
             return span;
         }
-        let fact = Fact(self.implied.len() as u32);
-        self.implied.push(Some(self.last_span(id.block)));
+        let fact = self.add(Some(self.last_span(id.block)));
         self.edges[id.block].push((edge.to, fact));
         fact
+    }
+
+    /// A new fact, which implies `implied`.
+    pub fn add(&mut self, implied: Option<Fact>) -> Fact {
+        self.implied.push(implied);
+        Fact(self.implied.len() as u32 - 1)
+    }
+
+    pub fn span_at(&self, rva: Rva) -> Option<Fact> {
+        self.spans.at(rva)
     }
 
     fn last_span(&self, block: usize) -> Fact {

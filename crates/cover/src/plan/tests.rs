@@ -65,6 +65,17 @@ fn a_nop_that_aligns_nothing_or_has_an_operand_is_no_niche() {
     }
 }
 
+#[test]
+fn a_bypass_needs_every_other_way_in_to_be_a_long_plain_jump() {
+    let bypass = |way_in| {
+        let plan = plan(&Fixture::new(&["85f6 750a", "85c0 83f801 7402", "89c1", "c3", way_in]));
+        plan.jumps.into_iter().find_map(|jump| jump.patch?.bypass).map(|bypass| Vec::from_iter(bypass.sites()))
+    };
+    assert_eq!(bypass("e9f8ffffff"), Some(vec![START + 11, START + 14]));
+    assert_eq!(bypass("ebfb"), None);
+    assert_eq!(bypass("85d2 74f9 e9f4ffffff"), None);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
@@ -74,18 +85,18 @@ proptest! {
 
     #[test]
     fn any_bytes_give_a_plan_whose_patches_stay_apart(
-        lines in prop::collection::vec("(7[0-9a-f](0|f)[0-9a-f] |eb0[0-9a-f] |85c0 |8b45fc |ffe0 |0f1f440000 |0f1f8000000000 |c3 |@0 |[0-9a-f]{2} ){1,4}", 1..20)
+        lines in prop::collection::vec("(7[0-9a-f](0|f)[0-9a-f] |eb0[0-9a-f] |85c0 |8b45fc |e9f[0-9a-f]ffffff |ffe0 |0f1f440000 |0f1f8000000000 |c3 |@0 |[0-9a-f]{2} ){1,4}", 1..20)
     ) {
         let code = Fixture::new(&lines.iter().map(String::as_str).collect::<Vec<_>>());
         let plan = plan(&code);
         let patches: Vec<_> = plan.jumps.iter().filter_map(|jump| jump.patch.as_ref()).collect();
         prop_assert!(patches.windows(2).all(|pair| pair[0].code.end <= pair[1].code.start));
         let niches = patches.iter().filter_map(|patch| Some(patch.niche()?.0.range()));
-        let probes = plan.probes.iter().map(|probe| probe.0..probe.0 + 1);
-        let others = Vec::from_iter(patches.iter().map(|patch| patch.code.clone()).chain(probes).chain(niches.clone()));
-        for niche in niches {
-            prop_assert_eq!(others.iter().filter(|it| it.start < niche.end && niche.start < it.end).count(), 1);
-        }
+        prop_assert!(plan.probes.iter().all(|probe| niches.clone().all(|niche| !niche.contains(&probe.0))));
+        let bypasses = patches.iter().flat_map(|patch| &patch.bypass).flat_map(|bypass| bypass.code());
+        let mut changed = Vec::from_iter(patches.iter().map(|patch| patch.code.clone()).chain(niches).chain(bypasses));
+        changed.sort_by_key(|range| (range.start, range.end));
+        prop_assert!(changed.windows(2).all(|pair| pair[0].end <= pair[1].start));
         prop_assert!(plan.probes.iter().all(|probe| !code.bytes_at(probe.0).is_empty()));
     }
 }

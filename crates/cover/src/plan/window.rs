@@ -46,21 +46,16 @@ impl<'a> Windows<'a> {
             }
             last += 1;
         }
-        let stub = self.stub(&ops[first..=last], jump, aim.is_some()).filter(|_| !self.graph.listing.is_open)?;
+        let stub = self.stub(&ops[first..=last], &jump.edges, aim.is_some()).filter(|_| !self.graph.listing.is_open)?;
         self.free_from = ops[last].end();
         let facts = jump.edges.iter().map(|edge| edge.1);
         let moved_for = facts.filter(|&fact| aim.as_ref().is_none_or(|aim| aim.fact != fact)).collect();
-        Some(Patch {
-            code: ops[first].rva..ops[last].end(),
-            redirect: Redirect::Code { moved_for, aim },
-            stub,
-            offset: 0,
-        })
+        Some(Patch::new(ops[first].rva..ops[last].end(), Redirect::Code { moved_for, aim }, stub))
     }
 
-    /// With an aim, the stub stays in use only while the jump is always taken, so that way is made the shorter.
-    fn stub(&self, ops: &[Op], jump: &Jump, has_aim: bool) -> Option<Stub> {
-        let edge_to = |to: Rva| jump.edges.iter().find(|edge| edge.0 == to).map(|edge| edge.1);
+    /// `favours_taken` suits a stub that stays in use only while the jump is always taken.
+    pub fn stub(&self, ops: &[Op], edges: &[(Rva, Fact)], favours_taken: bool) -> Option<Stub> {
+        let edge_to = |to: Rva| edges.iter().find(|edge| edge.0 == to).map(|edge| edge.1);
         let probe_at = |rva| self.probes.binary_search_by_key(&rva, |probe| probe.0).ok().map(|at| self.probes[at].1);
         let mut stub = Stub::default();
         let mut taken = None;
@@ -69,7 +64,7 @@ impl<'a> Windows<'a> {
             match op.flow {
                 Flow::Conditional(target) => {
                     let condition = (op.instruction.condition_code() as u8).checked_sub(ConditionCode::o as u8)?;
-                    if has_aim {
+                    if favours_taken {
                         stub.jump_if(condition ^ 1, None);
                         let jump_end = stub.size();
                         stub.pad(edge_to(target));
@@ -82,7 +77,7 @@ impl<'a> Windows<'a> {
                     stub.pad(edge_to(op.end()));
                 }
                 Flow::Jump(target) => stub.jump(target),
-                _ => stub.copy(self.code.bytes(&(op.rva..op.end())), self.relative_operand(op)),
+                _ => self.copy(&mut stub, op),
             }
         }
         if let Some(last) = ops.last().filter(|last| last.falls_through()) {
@@ -96,6 +91,10 @@ impl<'a> Windows<'a> {
         Some(stub)
     }
 
+    pub fn copy(&self, stub: &mut Stub, op: &Op) {
+        stub.copy(self.code.bytes(&(op.rva..op.end())), self.relative_operand(op));
+    }
+
     /// Where the instruction holds a RIP-relative displacement, and what that reaches.
     fn relative_operand(&self, op: &Op) -> Option<(u32, Rva)> {
         op.instruction.is_ip_rel_memory_operand().then(|| {
@@ -106,7 +105,7 @@ impl<'a> Windows<'a> {
         })
     }
 
-    fn is_movable(&self, op: &Op) -> bool {
+    pub fn is_movable(&self, op: &Op) -> bool {
         let instruction = &op.instruction;
         let is_safe_memory = || {
             let is_mapped = match instruction.memory_base().full_register() {

@@ -104,6 +104,12 @@ per_toolchain!(a_patch_shrinks_as_its_ways_are_seen, [Gcc, Dwarf64, Dwarf32], |t
 });
 
 #[cfg(unix)]
+per_toolchain!(falling_through_is_told_from_jumping_there_in_any_order, [Gcc, Dwarf64, Dwarf32], |toolchain| {
+    let program = toolchain.build("cover/bypassed.c").source("cover/bypassed.S").program();
+    assert_as_marked(&run_unharmed(&program, "cover", &[]), "bypassed.S");
+});
+
+#[cfg(unix)]
 per_toolchain!(dropped_and_folded_functions_get_no_wrong_hit, [Gcc, Clang, Pdb64], |toolchain| {
     let folding = if toolchain == Gcc { "-fuse-ld=gold" } else { "-fuse-ld=lld" };
     let build = toolchain.build("cover/linked.cpp").source("cover/linked_other.cpp").flag(folding);
