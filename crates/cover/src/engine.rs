@@ -59,8 +59,10 @@ impl Engine {
         }
     }
 
-    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
-        let images = Vec::from_iter(self.images(parent).iter().filter(|it| it.1.is_inherited_by(child)).cloned());
+    /// The child lacks the parent's modules at `unloaded`.
+    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process, unloaded: &[Address]) -> Result<()> {
+        let is_inherited = |image: &Image| !unloaded.contains(&image.range.start) && image.is_inherited_by(child);
+        let images = Vec::from_iter(self.images(parent).iter().filter(|it| is_inherited(&it.1)).cloned());
         self.spaces.insert(child.info().pid, AddressSpace { images: images.clone(), is_restored: false });
         images.iter().try_for_each(|(id, image)| image.catch_up(child, self.catalog.subject(*id), parent))
     }

@@ -23,6 +23,8 @@ pub enum Event {
     Forked {
         parent: Pid,
         child: Pid,
+        /// The bases of modules that another thread of the parent had just unmapped, and that the child lacks.
+        unloaded: Vec<Address>,
     },
     /// Modules in the order of loading. Unless they were there on attach, their initializers have not run.
     Loaded {

@@ -9,7 +9,7 @@ use tapline_process::{Error, Process, Result};
 use super::resumptions::{self, Resumptions};
 use super::verify::is_same_code;
 use super::{Draft, HookedProbe, Image, stubs};
-use crate::plan::{Bypass, Edit, Fact, FunctionPlan, Jump, Patch};
+use crate::plan::{Bypass, Edit, Fact, FunctionPlan, Jump, Niche, Patch};
 use crate::record::Subject;
 
 impl Image {
@@ -52,12 +52,18 @@ impl Image {
     }
 
     fn is_intact(&self, draft: &Draft, subject: &Subject, function: &FunctionPlan) -> bool {
+        // An earlier detach may have left these.
+        let niches = function.jumps.iter().filter_map(|jump| Some(jump.patch.as_ref()?.niche()?.0));
+        let is_passage =
+            |niche: &Niche| draft.get(self.address(niche.rva), 2) == niche.passage().as_ref().map(|it| &it[..]);
+        let passages = Vec::from_iter(niches.filter(is_passage).map(|niche| self.addresses(&niche.range())));
+        let is_ours = |address: Address| self.is_displaced(address) || passages.iter().any(|it| it.contains(&address));
         function.ranges.iter().all(|range| {
             let (start, file) = (self.address(range.start), subject.code.bytes(range));
-            let is_hooked = |offset: usize| self.is_displaced(start + offset as u64);
+            let is_excused = |offset: usize| is_ours(start + offset as u64);
             draft
                 .get(start, file.len())
-                .is_some_and(|memory| is_same_code(file, memory, self.shift(subject), is_hooked))
+                .is_some_and(|memory| is_same_code(file, memory, self.shift(subject), is_excused))
         })
     }
 

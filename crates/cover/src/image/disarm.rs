@@ -16,11 +16,11 @@ impl Image {
         let mut draft = self.disarmed(process, subject, &functions, |_, _| false)?;
         let jumps = functions.iter().flat_map(|&index| &subject.plan.functions[index].jumps);
         let niches = Vec::from_iter(jumps.filter_map(|jump| self.installed(jump)?.niche()));
-        // Threads that cannot be described must not keep the probes in place.
+        // If the threads cannot be described, one may be at any niche.
         let resumptions = (!niches.is_empty()).then(|| resumptions::within(process, &self.range).ok()).flatten();
         for (niche, _) in niches {
             let address = self.address(niche.rva);
-            match niche.passage().filter(|_| resumptions.as_ref().is_some_and(|it| it.contains(&address))) {
+            match niche.passage().filter(|_| resumptions.as_ref().is_none_or(|it| it.contains(&address))) {
                 Some(passage) => draft.set(address, &passage),
                 None => draft.set(address, subject.code.bytes(&niche.range())),
             }

@@ -7,8 +7,10 @@ use tapline_core::Address;
 use tapline_core::x86::PAGE;
 use tapline_process::{Process, Result};
 
-/// How much of each stack is searched for the saved state of a thread that is in a signal handler.
-const STACK_SEARCHED: u64 = 64 << 10;
+/// How much of a thread's own stack is searched for the state that a signal saved.
+const OWN_STACK_SEARCHED: u64 = 8 << 20;
+/// The same for any other stack, whose end is not known.
+const OTHER_STACK_SEARCHED: u64 = 64 << 10;
 
 pub type Resumptions = BTreeSet<Address>;
 
@@ -20,8 +22,7 @@ pub fn within(process: &mut dyn Process, module: &Range<Address>) -> Result<Resu
         found.insert(thread.registers.pc);
         let top = thread.registers.sp().align_down(size);
         let own_end = thread.stack.filter(|stack| stack.contains(&top)).map(|stack| stack.end);
-        let mut stack = vec![0; own_end.map_or(STACK_SEARCHED, |end| STACK_SEARCHED.min(end - top)) as usize];
-        // The end of a signal stack is not known.
+        let mut stack = vec![0; own_end.map_or(OTHER_STACK_SEARCHED, |end| OWN_STACK_SEARCHED.min(end - top)) as usize];
         while !stack.is_empty() && process.read(top, &mut stack).is_err() {
             let last_page = (top + (stack.len() as u64 - 1)).align_down(PAGE);
             stack.truncate((last_page.max(top) - top) as usize);

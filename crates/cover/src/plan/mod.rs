@@ -18,6 +18,7 @@ use std::ops::Range;
 
 pub use bypass::Bypass;
 pub use function::{Fact, FunctionPlan, Jump};
+pub use niche::Niche;
 pub use patch::{Edit, Patch, Redirect};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;

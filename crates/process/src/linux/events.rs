@@ -123,8 +123,15 @@ impl Tree {
             }
             other => other?,
         };
+        let mut unloaded = Vec::new();
+        if tracee.is_unloading {
+            // The child's loader will never finish, and so never tell.
+            let maps = tracee.memory.maps(self.living_thread(child));
+            unloaded.extend(maps.iter().flat_map(|maps| tracee.modules.forget_unmapped(maps)));
+            tracee.patches.retain(|site| tracee.modules.contains(site));
+        }
         self.tracees.insert(child, tracee);
-        self.ready.push_back((parent, Event::Forked { parent, child }));
+        self.ready.push_back((parent, Event::Forked { parent, child, unloaded }));
         Ok(())
     }
 

@@ -127,7 +127,7 @@ impl Tree {
         let tracee = self.tracee_mut(pid)?;
         tracee.is_unloading = link_map.is_deleting;
         let changes = tracee.modules.update(&tracee.memory, tid, &link_map)?;
-        tracee.patches.retain(|site| tracee.modules.loaded.iter().any(|loaded| loaded.image.range.contains(&site)));
+        tracee.patches.retain(|site| tracee.modules.contains(site));
         if self.expects_breakpoints {
             self.watch_sigaction(pid, &changes.added);
         }

@@ -50,7 +50,6 @@ pub struct Modules {
     root: Option<PathBuf>,
 }
 
-#[derive(Default)]
 pub struct Changes {
     pub removed: Vec<Address>,
     pub added: Vec<Module>,
@@ -95,11 +94,19 @@ impl Modules {
         loader.export(memory, "_r_debug").or_else(musl).filter(|address| loader.range.contains(address))
     }
 
+    pub fn contains(&self, address: Address) -> bool {
+        self.loaded.iter().any(|loaded| loaded.image.range.contains(&address))
+    }
+
+    /// Returns their bases.
+    pub fn forget_unmapped(&mut self, maps: &Maps) -> Vec<Address> {
+        let is_gone = |loaded: &mut Loaded| !loaded.is_mapped(maps);
+        self.loaded.extract_if(self.by_kernel.., is_gone).map(|loaded| loaded.module.base).collect()
+    }
+
     pub fn update(&mut self, memory: &Memory, tid: Tid, link_map: &LinkMap) -> Result<Changes> {
         let maps = memory.maps(tid)?;
-        let mut changes = Changes::default();
-        let is_gone = |loaded: &mut Loaded| !loaded.is_mapped(&maps);
-        changes.removed.extend(self.loaded.extract_if(self.by_kernel.., is_gone).map(|loaded| loaded.module.base));
+        let mut changes = Changes { removed: self.forget_unmapped(&maps), added: Vec::new() };
 
         let mut known: FxHashSet<Address> = self.loaded.iter().filter_map(|loaded| loaded.image.dynamic).collect();
         // A module is unmapped before it is unlisted.

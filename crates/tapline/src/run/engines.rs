@@ -55,8 +55,11 @@ impl Engines {
         let (leaks, cover) = (&mut self.leaks, &mut self.cover);
         // Not on rayon's threads: one that waits for a binary's lazy parts could be the one that is making them.
         std::thread::scope(|scope| {
-            scope.spawn(|| leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))));
+            let other =
+                scope.spawn(|| leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))));
             cover.iter_mut().for_each(|cover| binaries().for_each(|binary| cover.prepare(binary)));
+            // The scope waits only for the closure. Under Wine, a process that exits while a thread ends may give 0.
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         });
     }
 
@@ -104,10 +107,11 @@ impl Engines {
     }
 
     /// Both engines hear of the child even if one fails, or the other could not clean it.
-    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
-        let probes = self.cover.as_mut().map_or(Ok(()), |cover| cover.fork(parent, child));
+    /// The child lacks the parent's modules at `unloaded`.
+    pub fn fork(&mut self, parent: Pid, child: &mut dyn Process, unloaded: &[Address]) -> Result<()> {
+        let probes = self.cover.as_mut().map_or(Ok(()), |cover| cover.fork(parent, child, unloaded));
         let hooks = self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.fork(parent, child));
-        probes.and(hooks)
+        unloaded.iter().map(|&base| self.unload(child, base)).fold(probes.and(hooks), Result::and)
     }
 
     /// Where the thread goes on, if the trap was a probe.

@@ -92,9 +92,9 @@ impl Session {
                     self.attempt(pid, |session| session.tracer.release(pid, &|_| None));
                 }
             }
-            Event::Forked { parent, child } => {
+            Event::Forked { parent, child, unloaded } => {
                 self.admit(child);
-                self.with(child, |engines, process| engines.fork(parent, process));
+                self.with(child, |engines, process| engines.fork(parent, process, &unloaded));
                 if !self.follows_children {
                     self.release(child);
                 } else if self.observed.get(&parent).is_some_and(|parent| !parent.unpatched.is_empty()) {

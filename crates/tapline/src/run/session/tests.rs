@@ -52,7 +52,10 @@ impl Tracer for Script {
 
 /// A session whose root has started and whose fork is due, and the processes that it releases.
 fn about_to_fork() -> (Session, Rc<RefCell<Vec<Pid>>>) {
-    let events = [Event::Started { pid: ROOT, origin: Origin::Attached }, Event::Forked { parent: ROOT, child: CHILD }];
+    let events = [
+        Event::Started { pid: ROOT, origin: Origin::Attached },
+        Event::Forked { parent: ROOT, child: CHILD, unloaded: Vec::new() },
+    ];
     let released = Rc::<RefCell<Vec<Pid>>>::default();
     let settings = Settings::new(Target::Attach { pid: ROOT, follow_children: true });
     let tracer = Box::new(Script { events: events.into(), released: released.clone() });

@@ -80,11 +80,14 @@ per_toolchain!(attaching_again_and_again_leaves_the_server_as_it_was, [Gcc, Pdb6
 fn a_thread_that_is_interrupted_on_its_way_to_a_probe_in_padding_survives_the_detach() {
     let program = Gcc.build("cover/stepped.c").source("cover/stepped.S").program();
     let mut running = program.alone().spawn();
-    let mut tapline = program.system().tapline("cover --include stepped.S").attach(running.announced_pid());
+    let (cover, pid) = (program.system().tapline("cover --include stepped.S"), running.announced_pid());
+    let mut tapline = cover.clone().attach(pid);
     running.send("jump");
     running.wait_for("stopped on the way");
     tapline.signal("INT");
     tapline.finish().exits(0);
+    let again = cover.option("--duration", "1ms").attach(pid).finish().exits(0).result();
+    assert_eq!(again.lines("stepped.S").hit.len(), 0);
     running.send("go on");
     assert!(running.finish().exits(0).stdout.contains("got 42"));
 }

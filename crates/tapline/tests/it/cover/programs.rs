@@ -78,6 +78,14 @@ per_toolchain!(a_library_loaded_often_counts_once, [Gcc, Pdb64, Pdb32, Dwarf64, 
     assert!(traps(&result) < 50, "what was seen has been armed again");
 });
 
+#[cfg(unix)]
+#[test]
+fn a_child_that_was_forked_while_a_library_was_unloading_keeps_its_data() {
+    let library = Gcc.build("cover/branching_part.c").library();
+    let run = Gcc.compile("cover/forked_in_dlclose.c", "").tapline("cover -q").arg(library).run().exits(0);
+    assert_eq!(run.stdout, "unharmed\n");
+}
+
 per_toolchain!(children_share_one_view_and_are_not_armed_again, [Gcc, Pdb64, Pdb32, Dwarf64, Dwarf32], |toolchain| {
     let build =
         |name, who| toolchain.build("cover/family.c").source("cover/shared_part.c").name(name).flags(who).program();

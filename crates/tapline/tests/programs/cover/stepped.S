@@ -3,6 +3,8 @@
 
     .text
 BEGIN(stepped)
+    // The padding's own bytes, run as an instruction, would write there.
+    xor %eax, %eax
     test %edi, %edi
     pushf
     setne 1(STACK)
