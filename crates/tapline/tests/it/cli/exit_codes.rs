@@ -63,6 +63,16 @@ per_toolchain!(what_cannot_be_run_is_named, [Gcc, Pdb64], |toolchain| {
     system.tapline("snapshot 2147483644").run().exits(125).says("2147483644");
 });
 
+#[test]
+fn a_quick_refusal_keeps_its_exit_code() {
+    // Together, so that a thread of tapline's may still be ending when it exits.
+    for _ in 0..25 {
+        for running in [(); 4].map(|()| System::Windows.tapline("leaks --pid 2147483644").spawn()) {
+            running.finish().exits(125);
+        }
+    }
+}
+
 per_toolchain!(a_run_with_no_line_to_cover_says_why, [Gcc, Dwarf64], |toolchain| {
     let bare = toolchain.compile("cli/puppet.c", "-s");
     let run = bare.tapline("cover").args(["say:ran", "exit:3"]).run().exits(125).says("-g");
