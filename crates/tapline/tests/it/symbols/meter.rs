@@ -71,5 +71,6 @@ impl Meter {
 #[test]
 fn memory_counts_though_it_is_freed_again() {
     let (length, peak) = Meter::new().run(|| std::hint::black_box(vec![1_u8; 3 << 20]).len());
-    assert!((length..2 * length).contains(&peak), "{peak}");
+    // The pool's threads may free a little that others took.
+    assert!(peak.abs_diff(length) < length / 10, "{peak}");
 }
