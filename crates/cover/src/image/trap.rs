@@ -70,59 +70,70 @@ impl Image {
 
     /// Where the thread goes on, if the trap was tapline's.
     pub fn trap(&self, process: &mut dyn Process, subject: &mut Subject, trap: Trap) -> Result<Option<Address>> {
-        match self.site(&subject.plan, &*subject.code, trap.address) {
-            None => Ok(None),
-            Some(Site::Pad { function, jump, fact }) => {
-                subject.record.note_process(function, trap.pid);
-                subject.record.see(&subject.plan, function, fact);
-                let bypass =
-                    subject.plan.functions[function].jump_at(jump).and_then(|it| it.patch.as_ref()?.bypass.as_ref());
-                if let Some(bypass) =
-                    bypass.filter(|it| it.was_taken == fact && !subject.record.is_seen(function, it.was_used))
-                {
-                    subject.record.see(&subject.plan, function, bypass.is_chosen);
-                }
-                // Once the code no longer leads to the pad, only a thread that is in the stub can reach it again.
-                if self.retire(process, subject, function, jump)? != Retired::Code || bypass.is_some() {
+        let Some(site) = self.site(&subject.plan, &*subject.code, trap.address) else { return Ok(None) };
+        let (Site::Pad { function, .. } | Site::Niche { function, .. } | Site::Instruction { function, .. }) = site;
+        subject.record.note_process(function, trap.pid);
+        match site {
+            Site::Pad { jump, fact, .. } => {
+                if !self.see_pad(process, subject, function, jump, fact)? {
                     process.write(trap.address, &[NOP])?;
                 }
                 Ok(Some(trap.address + 1))
             }
-            Some(Site::Niche { function, jump, fact, target }) => {
-                subject.record.note_process(function, trap.pid);
+            Site::Niche { jump, fact, target, .. } => {
                 subject.record.see(&subject.plan, function, fact);
                 self.retire(process, subject, function, jump)?;
                 Ok(Some(self.address(target)))
             }
-            Some(Site::Instruction { function, rva, first_byte }) => {
-                subject.record.note_process(function, trap.pid);
+            Site::Instruction { rva, first_byte, .. } => {
                 if let Some(fact) = subject.plan.functions[function].probe_at(rva) {
                     subject.record.see(&subject.plan, function, fact);
                 }
                 if first_byte == INT3 {
                     return Ok(None);
                 }
-                if let Some((jump, bypass)) = self.bypass_at(&subject.plan.functions[function], rva) {
-                    if rva == bypass.block.start {
-                        subject.record.see(&subject.plan, function, bypass.fell_through);
-                    }
-                    // This writes the first byte of each of its sites.
-                    return self.retire(process, subject, function, jump).map(|_| Some(trap.address));
-                }
                 if let Some(destination) = self.watch(process, subject, function, rva, trap)? {
                     return Ok(Some(destination));
                 }
-                // A child may have been forked while a patch was half retired.
-                let retired = match self.patch_from(&subject.plan.functions[function], rva) {
-                    Some(jump) => self.retire(process, subject, function, jump)?,
-                    None => Retired::No,
-                };
-                if retired != Retired::Code {
+                if !self.retire_at(process, subject, function, rva)? {
                     process.write(trap.address, &[first_byte])?;
                 }
                 Ok(Some(trap.address))
             }
         }
+    }
+
+    /// Returns whether the code no longer leads to the pad, so that only a thread in the stub can reach it again.
+    fn see_pad(
+        &self,
+        process: &mut dyn Process,
+        subject: &mut Subject,
+        index: usize,
+        jump: Rva,
+        fact: Fact,
+    ) -> Result<bool> {
+        let Subject { plan, record, .. } = subject;
+        record.see(plan, index, fact);
+        let bypass = plan.functions[index].jump_at(jump).and_then(|it| it.patch.as_ref()?.bypass.as_ref());
+        if let Some(bypass) = bypass.filter(|it| it.was_taken == fact && !record.is_seen(index, it.was_used)) {
+            record.see(plan, index, bypass.is_chosen);
+        }
+        let has_bypass = bypass.is_some();
+        Ok(self.retire(process, subject, index, jump)? == Retired::Code && !has_bypass)
+    }
+
+    /// After a trap on an instruction that a patch changes. Returns whether its first byte has been written.
+    fn retire_at(&self, process: &mut dyn Process, subject: &mut Subject, index: usize, rva: Rva) -> Result<bool> {
+        let function = &subject.plan.functions[index];
+        if let Some((jump, bypass)) = self.bypass_at(function, rva) {
+            if rva == bypass.block.start {
+                subject.record.see(&subject.plan, index, bypass.fell_through);
+            }
+            return self.retire(process, subject, index, jump).map(|_| true);
+        }
+        // A child may have been forked while a patch was half retired.
+        let Some(jump) = self.patch_from(function, rva) else { return Ok(false) };
+        Ok(self.retire(process, subject, index, jump)? == Retired::Code)
     }
 
     /// At a jump that has no patch, notes which way it goes. Returns that place if the jump is to stay trapped.
