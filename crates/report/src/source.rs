@@ -3,6 +3,7 @@
 use std::hash::Hasher;
 use std::io::{self, Read};
 
+use bstr::ByteSlice;
 use tapline_core::text::{self, Encoding};
 use twox_hash::XxHash64;
 
@@ -12,7 +13,7 @@ const MAX_BYTES: u64 = 64 << 20;
 /// Tells whether a source has changed. A byte order mark, UTF-16 and CRLF line ends make no difference.
 pub fn checksum(bytes: &[u8]) -> String {
     let mut hasher = XxHash64::with_seed(0);
-    text::decode(bytes, None).split('\r').for_each(|piece| hasher.write(piece.as_bytes()));
+    text::decode(bytes, None).as_bytes().split_str("\r").for_each(|piece| hasher.write(piece));
     format!("{:016x}", hasher.finish())
 }
 

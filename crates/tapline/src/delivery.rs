@@ -71,7 +71,7 @@ pub fn show_summary(report: &Report) {
 
 /// Says so if too few lines ran, and returns the exit code for that.
 pub fn judge_coverage(report: &Report, fail_under: Option<Percent>) -> i32 {
-    match report.coverage.as_ref().map(|coverage| coverage.totals().lines).zip(fail_under) {
+    match report.coverage.as_ref().zip(fail_under).map(|(coverage, needed)| (coverage.totals().lines, needed)) {
         Some((lines, _)) if lines.total == 0 => {
             terminal::error("--fail-under has no line to judge; measure a program that has debug information");
             exit::OWN_FAILURE

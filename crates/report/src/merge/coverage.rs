@@ -95,15 +95,23 @@ fn versions_by_path(coverage: &Coverage) -> impl Iterator<Item = Vec<&CoveredFil
 /// Where builds compiled a line to the same jumps, those are united. Where they did not, nothing tells which jump
 /// stands for which, so the jumps of each build count on their own.
 fn branches_of(versions: &[&CoveredFile]) -> Vec<Branch> {
-    let mut by_shape = BTreeMap::<Vec<Shape>, Vec<Branch>>::new();
-    for version in versions {
+    let sorted = |version: &CoveredFile| {
         let mut branches = version.branches.clone();
         branches.sort_by_key(|branch| (branch.line, branch.index));
-        for of_line in branches.chunk_by(|a, b| a.line == b.line) {
-            unite_ways(by_shape.entry(shapes(of_line)).or_insert_with(|| of_line.to_vec()), of_line);
+        branches
+    };
+    let mut branches = match versions {
+        [only] => sorted(only),
+        _ => {
+            let mut by_shape = BTreeMap::<Vec<Shape>, Vec<Branch>>::new();
+            for version in versions {
+                for of_line in sorted(version).chunk_by(|a, b| a.line == b.line) {
+                    unite_ways(by_shape.entry(shapes(of_line)).or_insert_with(|| of_line.to_vec()), of_line);
+                }
+            }
+            by_shape.into_values().flatten().collect()
         }
-    }
-    let mut branches: Vec<Branch> = by_shape.into_values().flatten().collect();
+    };
     for of_line in branches.chunk_by_mut(|a, b| a.line == b.line) {
         of_line.iter_mut().zip(0..).for_each(|(branch, index)| branch.index = index);
     }
