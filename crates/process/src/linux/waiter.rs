@@ -14,8 +14,8 @@ use super::signals::{self, Disposition};
 
 /// Waking a sleeping tracer takes longer than a thread needs to reach its next breakpoint.
 const SPIN: Duration = Duration::from_micros(60);
-/// After a spin in vain, the thread may be waiting for our CPU, so this many waits go without.
-const SPIN_PENALTY: u32 = 3;
+/// After several spins in vain, the thread may be waiting for our CPU, so up to this many waits go without.
+const MAX_SPIN_PENALTY: u32 = 3;
 
 static BELL: AtomicU32 = AtomicU32::new(0);
 static SLEEPERS: Mutex<usize> = Mutex::new(0);
@@ -23,12 +23,13 @@ static SLEEPERS: Mutex<usize> = Mutex::new(0);
 pub struct Waiter {
     has_spare_cpu: bool,
     waits_until_spin: u32,
+    vain_spins: u32,
 }
 
 impl Waiter {
     pub fn new() -> Waiter {
         let has_spare_cpu = std::thread::available_parallelism().is_ok_and(|count| count.get() > 1);
-        Waiter { has_spare_cpu, waits_until_spin: 0 }
+        Waiter { has_spare_cpu, waits_until_spin: 0, vain_spins: 0 }
     }
 
     /// `None` at the deadline, or once `is_wanted` holds. Whoever makes it hold calls [`ring`] afterwards.
@@ -62,10 +63,12 @@ impl Waiter {
         let start = Instant::now();
         while start.elapsed() < SPIN {
             if let Some(report) = ptrace::poll()? {
+                self.vain_spins = 0;
                 return Ok(Some(report));
             }
         }
-        self.waits_until_spin = SPIN_PENALTY;
+        self.waits_until_spin = self.vain_spins;
+        self.vain_spins = MAX_SPIN_PENALTY.min(self.vain_spins + 1);
         Ok(None)
     }
 }
