@@ -63,6 +63,9 @@ pub fn choose(
     facts: &mut Facts,
 ) -> Vec<Jump> {
     let mut jumps = facts.jumps();
+    if jumps.is_empty() {
+        return jumps;
+    }
     let mut windows = Windows::new(code, graph, probes);
     let mut niches = Niches::new(code, graph, ranges);
     for jump in &mut jumps {
