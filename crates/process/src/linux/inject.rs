@@ -1,8 +1,8 @@
 //! Making a stopped thread of the target run a system call.
 //!
 //! The call runs from the unused end of a page of code, so other threads may go on. It is followed there by code that
-//! puts every register back, so the thread recovers by itself if tapline dies half way. Neither the thread's stack nor
-//! its signal mask is touched.
+//! puts every register back, so the thread recovers by itself if tapline dies half way. The thread's stack is not
+//! touched. Nor is its signal mask, unless it waits at a trap, from which it could not recover anyway.
 
 use std::ffi::c_long;
 use std::io;
@@ -12,7 +12,7 @@ use tapline_core::x86::PAGE;
 use tapline_core::{Address, Pid};
 
 use super::elf::Image;
-use super::ptrace::{NO_SYSCALL, Regs, Status, Tid};
+use super::ptrace::{NO_SYSCALL, Regs, SignalSet, Status, Tid};
 use super::restart;
 use super::task::{Stop, Task};
 use super::tree::Tree;
@@ -51,7 +51,7 @@ impl Tree {
         }
     }
 
-    /// A thread that is stopped on its way back to the program, with no signal to deliver.
+    /// A thread that is stopped on its way back to the program, with no signal to deliver but a trap.
     fn idle_thread(&mut self, pid: Pid, scope: Scope) -> Result<Tid> {
         let mut is_paused = false;
         loop {
@@ -60,7 +60,7 @@ impl Tree {
                 !self.is_held_for_vfork(tid) && (scope == Scope::Memory || !task.shares_parents_memory())
             });
             match suitable.filter_map(|(tid, task)| Some((disturbance(task)?, tid))).min() {
-                Some((Disturbance::None | Disturbance::TrapResent, tid)) => return Ok(tid),
+                Some((Disturbance::None | Disturbance::TrapShelved, tid)) => return Ok(tid),
                 Some((_, tid)) => self.settle(tid)?,
                 None if is_paused => return Err(Error::Gone(pid)),
                 None => {
@@ -115,49 +115,53 @@ impl Tree {
         let call = Regs { rip: place.0, rax: number as u64, orig_rax: NO_SYSCALL, rdi, rsi, rdx, r10, r8, r9, ..saved };
         self.set_regs(tid, call)?;
         let task = self.task_mut(tid)?;
-        let (pid, mut resent) = (task.owner, None);
-        // A signal came between a trap and its answer. It cannot be delivered before that, so it is sent again.
-        if let Some(Stop::Signal(signal)) = task.stop.take()
-            && ![0, libc::SIGTRAP].contains(&signal)
-        {
-            resent = Some((task.group, signal));
-        }
+        let pid = task.owner;
+        let trap = task.trap.map(|_| ShelvedTrap::take(tid)).transpose().map_err(|_| Error::Gone(pid))?;
+        task.stop = None;
         task.regs.set(None);
         let is_suspended = tid.suspend_seccomp(true).is_ok();
 
         let (mut has_entered, mut result) = (false, None);
-        _ = tid.resume_until_syscall();
+        _ = tid.resume_until_syscall(0);
         let last = loop {
             match self.status_of(pid, tid)? {
                 Status::Syscall if has_entered => {
                     result = tid.regs().ok().map(|regs| regs.rax);
-                    // Only on the way out of a parked stop does the kernel restart a call that we interrupted.
-                    _ = tid.interrupt();
-                    _ = tid.resume(0);
+                    _ = match trap {
+                        Some(_) => ShelvedTrap::raise_again(tid),
+                        // Only on the way out of a parked stop does the kernel restart a call that we interrupted.
+                        None => tid.interrupt().and_then(|()| tid.resume(0)),
+                    };
                 }
                 Status::Syscall => {
                     has_entered = true;
-                    _ = tid.resume_until_syscall();
+                    _ = tid.resume_until_syscall(0);
                 }
-                Status::Parked { .. } if result.is_none() => _ = tid.resume_until_syscall(),
+                Status::Parked { by_job_control } if result.is_none() || trap.is_some() => {
+                    self.task_mut(tid)?.is_stopped_by_job_control = by_job_control;
+                    _ = tid.resume_until_syscall(0);
+                }
+                // No mask holds it back, but it has no handler to run either.
+                Status::Signal(libc::SIGSTOP) if trap.is_some() => _ = tid.resume_until_syscall(libc::SIGSTOP),
                 other => break other,
             }
         };
         if last != Status::Executed {
             _ = tid.set_regs(&saved);
         }
-        if let Some((group, signal)) = resent {
-            _ = tid.raise(group, signal);
-        }
         if is_suspended {
             _ = tid.suspend_seccomp(false);
         }
-        match last {
-            Status::Parked { by_job_control } => {
+        match (last, trap) {
+            (Status::Signal(libc::SIGTRAP), Some(trap)) => {
+                _ = trap.put_back(tid);
+                self.mark_stopped(tid, Stop::Signal(libc::SIGTRAP));
+            }
+            (Status::Parked { by_job_control }, _) => {
                 self.task_mut(tid)?.is_stopped_by_job_control = by_job_control;
                 self.mark_stopped(tid, Stop::Parked);
             }
-            Status::Signal(_) => self.absorb(tid, last)?,
+            (Status::Signal(_), None) => self.absorb(tid, last)?,
             _ => return self.absorb(tid, last).and(Err(Error::Gone(pid))),
         }
         Ok(result)
@@ -176,22 +180,51 @@ impl Tree {
     }
 }
 
+/// A trap that is not answered yet, while its thread makes a call. No handler may run before the answer, which may
+/// move the thread, so signals are left waiting. Afterwards the thread is at the same stop as before.
+#[derive(Clone, Copy)]
+struct ShelvedTrap {
+    info: libc::siginfo_t,
+    mask: SignalSet,
+}
+
+impl ShelvedTrap {
+    fn take(tid: Tid) -> io::Result<ShelvedTrap> {
+        let trap = ShelvedTrap { info: tid.signal_info()?, mask: tid.signal_mask()? };
+        tid.set_signal_mask(SignalSet::ALL).map(|()| trap)
+    }
+
+    /// At the call's end, where Linux sends the signal that a thread is resumed with. Unlike `tgkill`, that needs no
+    /// right to signal the process.
+    fn raise_again(tid: Tid) -> io::Result<()> {
+        tid.set_signal_mask(SignalSet::ALL.without(libc::SIGTRAP))?;
+        tid.resume(libc::SIGTRAP)
+    }
+
+    fn put_back(self, tid: Tid) -> io::Result<()> {
+        tid.set_signal_info(&self.info)?;
+        tid.set_signal_mask(self.mask)
+    }
+}
+
 /// What it costs to use a thread, least first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Disturbance {
     None,
     CallFinished,
-    /// If its trap turns out to be the program's.
-    TrapResent,
+    TrapShelved,
     SignalDelivered,
+    /// The call may be the one that puts its handler back.
+    SigtrapDelivered,
 }
 
 fn disturbance(task: &Task) -> Option<Disturbance> {
     match task.stop? {
         Stop::Dying { .. } => None,
-        _ if task.trap.is_some() => Some(Disturbance::TrapResent),
+        _ if task.trap.is_some() => Some(Disturbance::TrapShelved),
         Stop::Parked | Stop::Signal(0) => Some(Disturbance::None),
         Stop::InSyscall => Some(Disturbance::CallFinished),
+        Stop::Signal(libc::SIGTRAP) => Some(Disturbance::SigtrapDelivered),
         Stop::Signal(_) => Some(Disturbance::SignalDelivered),
     }
 }

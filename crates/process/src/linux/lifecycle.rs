@@ -140,7 +140,7 @@ impl Tree {
             self.tasks.remove(&tid);
         } else {
             task.is_leaving = true;
-            _ = tid.resume(task.leave_stop(tid));
+            _ = tid.resume(task.leave_stop());
         }
     }
 

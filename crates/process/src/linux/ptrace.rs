@@ -57,6 +57,10 @@ impl SignalSet {
     pub fn with(self, signal: c_int) -> SignalSet {
         SignalSet(self.0 | 1 << (signal - 1))
     }
+
+    pub fn without(self, signal: c_int) -> SignalSet {
+        SignalSet(self.0 & !SignalSet::default().with(signal).0)
+    }
 }
 
 impl Status {
@@ -138,8 +142,8 @@ impl Tid {
         self.command(libc::PTRACE_CONT, signal)
     }
 
-    pub fn resume_until_syscall(self) -> io::Result<()> {
-        self.command(libc::PTRACE_SYSCALL, 0)
+    pub fn resume_until_syscall(self, signal: c_int) -> io::Result<()> {
+        self.command(libc::PTRACE_SYSCALL, signal)
     }
 
     /// Leaves the thread to job control, which has stopped it.
@@ -185,6 +189,11 @@ impl Tid {
     pub fn signal_info(self) -> io::Result<libc::siginfo_t> {
         // SAFETY: this request fills a `siginfo_t`.
         unsafe { self.get(libc::PTRACE_GETSIGINFO, 0) }
+    }
+
+    pub fn set_signal_info(self, info: &libc::siginfo_t) -> io::Result<()> {
+        // SAFETY: this request reads a `siginfo_t`.
+        unsafe { self.request(libc::PTRACE_SETSIGINFO, 0, &raw const *info as usize) }.map(drop)
     }
 
     /// The signals that wait for this thread in particular.

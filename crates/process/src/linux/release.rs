@@ -45,7 +45,7 @@ impl Tree {
         while is_unfinished(self, false) {
             for tid in self.threads_of(pid) {
                 let task = self.task_mut(tid)?;
-                if task.stop.is_some() && tid.detach(task.leave_stop(tid)).is_ok() {
+                if task.stop.is_some() && tid.detach(task.leave_stop()).is_ok() {
                     self.tasks.remove(&tid);
                 }
             }

@@ -168,12 +168,11 @@ impl Tree {
         let is_excused = others_trapped || was_guessed;
         if is_excused && !self.tracee(pid)?.trap_action.is_default() && self.has_default_trap_action(pid)? {
             self.find_blockers(pid)?;
-            // The call may have to run on this very thread, whose trap must then be sent again.
-            self.task_mut(tid)?.trap = trap.filter(|_| !others_trapped);
+            // The call may have to run on this very thread, which must then keep its trap.
+            self.task_mut(tid)?.trap = trap;
             self.restore_trap_action(pid)?;
         }
         if is_deliverable(self) && !self.has_default_trap_action(pid)? {
-            self.task_mut(tid)?.trap = None;
             self.settle(tid)?;
             self.task_mut(tid)?.blocked_trap = tid.signal_mask().is_ok_and(|mask| mask.has(libc::SIGTRAP));
             // The action may have been for one use, or set where we did not see it.

@@ -116,7 +116,7 @@ impl Tree {
         self.mark_stopped(tid, Stop::Parked);
         let was_stopped = std::mem::replace(&mut self.task_mut(tid)?.is_stopped_by_job_control, by_job_control);
         if self.is_about_to_report(tid)? {
-            _ = tid.resume(self.task_mut(tid)?.leave_stop(tid));
+            _ = tid.resume(self.task_mut(tid)?.leave_stop());
         } else if !by_job_control && !was_stopped {
             self.undo_interruption(tid)?;
         }
@@ -166,7 +166,7 @@ impl Tree {
         let task = self.task_mut(tid)?;
         let pid = task.owner;
         _ = tid.interrupt();
-        _ = tid.resume(task.leave_stop(tid));
+        _ = tid.resume(task.leave_stop());
         self.await_stop(pid, tid)
     }
 
@@ -191,7 +191,7 @@ impl Tree {
             Some(Stop::Dying { .. }) => task.is_leaving = true,
             Some(_) if is_held => return false,
             Some(Stop::Parked) if task.is_stopped_by_job_control => {
-                task.leave_stop(tid);
+                task.leave_stop();
                 _ = tid.listen();
                 return true;
             }
@@ -203,7 +203,7 @@ impl Tree {
             restarted.note_resumption(tid);
         }
         task.vfork_child = None;
-        _ = tid.resume(task.leave_stop(tid));
+        _ = tid.resume(task.leave_stop());
         true
     }
 }

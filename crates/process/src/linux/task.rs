@@ -85,16 +85,12 @@ impl Task {
     }
 
     /// Ends the stop in our books, and gives the signal that the thread is to go on with.
-    pub fn leave_stop(&mut self, tid: Tid) -> c_int {
+    pub fn leave_stop(&mut self) -> c_int {
         self.regs.set(None);
-        let signal = match self.stop.take() {
+        self.trap = None;
+        match self.stop.take() {
             Some(Stop::Signal(signal)) => signal,
             _ => 0,
-        };
-        // The trap is the program's, but the stop at which it could be passed on was used for an injected call.
-        if self.trap.take().is_some() && signal != libc::SIGTRAP {
-            _ = tid.raise(self.group, libc::SIGTRAP);
         }
-        signal
     }
 }
