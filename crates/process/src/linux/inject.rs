@@ -12,8 +12,9 @@ use tapline_core::x86::PAGE;
 use tapline_core::{Address, Pid};
 
 use super::elf::Image;
-use super::ptrace::{NO_SYSCALL, Regs, SignalSet, Status, Tid};
+use super::ptrace::{NO_SYSCALL, Regs, Status, Tid};
 use super::restart;
+use super::shelved::ShelvedTrap;
 use super::task::{Stop, Task};
 use super::tree::Tree;
 use crate::{Error, Result};
@@ -60,13 +61,14 @@ impl Tree {
                 !self.is_held_for_vfork(tid) && (scope == Scope::Memory || !task.shares_parents_memory())
             });
             match suitable.filter_map(|(tid, task)| Some((disturbance(task)?, tid))).min() {
-                Some((Disturbance::None | Disturbance::TrapShelved, tid)) => return Ok(tid),
-                Some((_, tid)) => self.settle(tid)?,
-                None if is_paused => return Err(Error::Gone(pid)),
-                None => {
+                // A running thread could discard a shelved trap, by setting `SIGTRAP` to be ignored.
+                None | Some((Disturbance::TrapShelved, _)) if !is_paused => {
                     self.stop_threads(pid)?;
                     is_paused = true;
                 }
+                Some((Disturbance::None | Disturbance::TrapShelved, tid)) => return Ok(tid),
+                Some((_, tid)) => self.settle(tid)?,
+                None => return Err(Error::Gone(pid)),
             }
         }
     }
@@ -115,7 +117,7 @@ impl Tree {
         let call = Regs { rip: place.0, rax: number as u64, orig_rax: NO_SYSCALL, rdi, rsi, rdx, r10, r8, r9, ..saved };
         self.set_regs(tid, call)?;
         let task = self.task_mut(tid)?;
-        let pid = task.owner;
+        let (pid, group) = (task.owner, task.group);
         let trap = task.trap.map(|_| ShelvedTrap::take(tid)).transpose().map_err(|_| Error::Gone(pid))?;
         task.stop = None;
         task.regs.set(None);
@@ -143,6 +145,11 @@ impl Tree {
                 }
                 // No mask holds it back, but it has no handler to run either.
                 Status::Signal(libc::SIGSTOP) if trap.is_some() => _ = tid.resume_until_syscall(libc::SIGSTOP),
+                // It is blocked, so this is a seccomp filter's answer to our call.
+                Status::Signal(libc::SIGSYS) if trap.is_some() => {
+                    result = Some(-libc::EPERM as u64);
+                    _ = tid.resume(0);
+                }
                 other => break other,
             }
         };
@@ -154,7 +161,7 @@ impl Tree {
         }
         match (last, trap) {
             (Status::Signal(libc::SIGTRAP), Some(trap)) => {
-                _ = trap.put_back(tid);
+                _ = trap.put_back(tid, group);
                 self.mark_stopped(tid, Stop::Signal(libc::SIGTRAP));
             }
             (Status::Parked { by_job_control }, _) => {
@@ -177,33 +184,6 @@ impl Tree {
             }
             self.tasks.get(&tid).filter(|task| !task.is_leaving).ok_or(Error::Gone(pid))?;
         }
-    }
-}
-
-/// A trap that is not answered yet, while its thread makes a call. No handler may run before the answer, which may
-/// move the thread, so signals are left waiting. Afterwards the thread is at the same stop as before.
-#[derive(Clone, Copy)]
-struct ShelvedTrap {
-    info: libc::siginfo_t,
-    mask: SignalSet,
-}
-
-impl ShelvedTrap {
-    fn take(tid: Tid) -> io::Result<ShelvedTrap> {
-        let trap = ShelvedTrap { info: tid.signal_info()?, mask: tid.signal_mask()? };
-        tid.set_signal_mask(SignalSet::ALL).map(|()| trap)
-    }
-
-    /// At the call's end, where Linux sends the signal that a thread is resumed with. Unlike `tgkill`, that needs no
-    /// right to signal the process.
-    fn raise_again(tid: Tid) -> io::Result<()> {
-        tid.set_signal_mask(SignalSet::ALL.without(libc::SIGTRAP))?;
-        tid.resume(libc::SIGTRAP)
-    }
-
-    fn put_back(self, tid: Tid) -> io::Result<()> {
-        tid.set_signal_info(&self.info)?;
-        tid.set_signal_mask(self.mask)
     }
 }
 

@@ -32,6 +32,7 @@ mod relay;
 mod release;
 mod restart;
 mod seize;
+mod shelved;
 mod signals;
 mod sigtrap;
 mod socket;

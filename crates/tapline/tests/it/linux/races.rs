@@ -38,7 +38,7 @@ fn every_thread(pid: u32, name: &str, holds: impl Fn(&str) -> bool) -> bool {
 #[test]
 fn signals_that_wait_behind_two_traps_arrive_as_they_were_sent() {
     let program = build(Gcc, "signals");
-    for case in ["breakpoint_then_own_trap", "own_trap_then_breakpoint"] {
+    for case in ["breakpoint_then_own_trap", "own_trap_then_breakpoint", "own_trap_and_a_sent_one"] {
         for is_job_stopped in [false, true] {
             let mut tapline = program.tapline("cover --export lcov").arg(case).spawn();
             let (own_pid, pid) = (tapline.pid(), tapline.announced_pid());
@@ -50,6 +50,9 @@ fn signals_that_wait_behind_two_traps_arrive_as_they_were_sent() {
             tapline.send("x");
             tapline.wait_until("both traps", || every_thread(pid, "stat", |stat| stat.contains(") t ")));
             (0..4).for_each(|_| drop(send("RTMAX")));
+            if case == "own_trap_and_a_sent_one" {
+                program.alone().arg("send_a_trap").arg(pid.to_string()).run().exits(0);
+            }
             if is_job_stopped {
                 send("STOP");
             }

@@ -87,7 +87,7 @@ static void realtime_signals_keep_their_order(void) {
     leak(LEAK); // @realtime_signals_keep_their_order
 }
 
-static volatile int from_outside;
+static volatile int from_outside, sent_traps;
 
 static void on_outsider(int signal, siginfo_t *info, void *context) {
     CHECK(info->si_code == SI_USER && info->si_pid != getppid());
@@ -105,7 +105,7 @@ static void meet_a_breakpoint_on_cue(void *unused) {
 static void trap_on_cue(void *unused) {
     char cue;
     read(0, &cue, 1); __asm__ volatile("int3");
-    CHECK(count == 1 && last_code == SI_KERNEL && !is_blocked(SIGRTMAX));
+    CHECK(count == 1 + sent_traps && last_code == (sent_traps ? SI_TKILL : SI_KERNEL) && !is_blocked(SIGRTMAX));
 }
 
 /* While both threads wait at their traps, the test sends signals. */
@@ -120,6 +120,11 @@ static void trap_together(void (*first)(void *), void (*second)(void *)) {
 static void breakpoint_then_own_trap(void) { trap_together(meet_a_breakpoint_on_cue, trap_on_cue); }
 
 static void own_trap_then_breakpoint(void) { trap_together(trap_on_cue, meet_a_breakpoint_on_cue); }
+
+static void own_trap_and_a_sent_one(void) { sent_traps = 1, own_trap_then_breakpoint(); }
+
+/* To the first thread of another process. */
+static void send_a_trap(void) { CHECK(syscall(SYS_tgkill, atoi(arguments[2]), atoi(arguments[2]), SIGTRAP) == 0); }
 
 static void count_for_ever(void *counter) {
     for (;;) ++*(volatile long *)counter;
@@ -166,4 +171,5 @@ static void signals_its_group(void) {
 RUN_CASES(CASE(signals_its_group), CASE(own_traps), CASE(threads_block_everything), CASE(handler_survives_blocking_threads), CASE(trap_ignored),
           CASE(trap_pending), CASE(trap_handled_once), CASE(realtime_signals_keep_their_order),
           CASE(a_stopped_child_stays_stopped), CASE(ignored_signals_interrupt_nothing),
-          CASE(breakpoint_then_own_trap), CASE(own_trap_then_breakpoint))
+          CASE(breakpoint_then_own_trap), CASE(own_trap_then_breakpoint), CASE(own_trap_and_a_sent_one),
+          CASE(send_a_trap))
