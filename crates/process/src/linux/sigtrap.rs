@@ -93,13 +93,12 @@ impl Tree {
     /// Takes a thread's trap as ours.
     pub fn claim(&mut self, tid: Tid, resume_at: Address) -> Result<()> {
         let task = self.task(tid)?;
-        let (pid, is_sharing) = (task.owner, task.shares_parents_memory());
+        let pid = task.owner;
         if task.trap.is_none() {
             return Ok(());
         }
         self.set_pc(tid, resume_at)?;
-        let action = if is_sharing { Action::default() } else { self.tracee(pid)?.trap_action };
-        let is_reset = !action.is_default() && self.has_default_trap_action(pid)?;
+        let is_reset = self.is_trap_action_reset(tid)?;
         if is_reset {
             self.find_blockers(pid)?;
         }
@@ -109,7 +108,7 @@ impl Tree {
             task.stop = Some(Stop::Signal(0));
         }
         if self.expects_breakpoints {
-            self.restore_mask(tid, trap, action)?;
+            self.restore_mask(tid, trap)?;
         }
         if is_reset {
             self.restore_trap_action(pid)?;
@@ -120,7 +119,8 @@ impl Tree {
         Ok(())
     }
 
-    fn restore_mask(&mut self, tid: Tid, trap: Int3, action: Action) -> Result<()> {
+    fn restore_mask(&mut self, tid: Tid, trap: Int3) -> Result<()> {
+        let action = self.trap_action_of(tid)?;
         let task = self.task_mut(tid)?;
         let mask = LazyCell::new(|| tid.signal_mask().ok());
         task.blocked_trap = match action.is_handler() {
@@ -166,7 +166,7 @@ impl Tree {
         // With no other thread or guess to blame, a reset is the program's own doing, and kills it as it would alone.
         let others_trapped = self.tasks_of(pid).any(|(_, task)| task.trap.is_some());
         let is_excused = others_trapped || was_guessed;
-        if is_excused && !self.tracee(pid)?.trap_action.is_default() && self.has_default_trap_action(pid)? {
+        if is_excused && self.is_trap_action_reset(tid)? {
             self.find_blockers(pid)?;
             // The call may have to run on this very thread, which must then keep its trap.
             self.task_mut(tid)?.trap = trap;
@@ -179,6 +179,16 @@ impl Tree {
             self.learn_trap_action(pid)?;
         }
         Ok(())
+    }
+
+    /// As the program last set it. A child that shares its parent's memory is not guarded.
+    fn trap_action_of(&self, tid: Tid) -> Result<Action> {
+        let task = self.task(tid)?;
+        Ok(if task.shares_parents_memory() { Action::default() } else { self.tracee(task.owner)?.trap_action })
+    }
+
+    pub fn is_trap_action_reset(&self, tid: Tid) -> Result<bool> {
+        Ok(!self.trap_action_of(tid)?.is_default() && self.has_default_trap_action(self.task(tid)?.owner)?)
     }
 
     fn has_default_trap_action(&self, pid: Pid) -> Result<bool> {

@@ -106,9 +106,10 @@ impl Tree {
         let (pid, regs) = (self.task(tid)?.owner, self.regs(tid)?);
         let address = Address(regs.rip) - 1;
         let code = tid.signal_info().map_err(|_| Error::Gone(pid))?.si_code;
+        // Another thread may have had the breakpoint removed since. A reset then tells that some `int3` was met.
         let hides_signal = code <= libc::SI_USER
             && regs.orig_rax == NO_SYSCALL
-            && self.tracee(pid)?.memory.get(address).ok() == Some(INT3);
+            && (self.tracee(pid)?.memory.get(address).ok() == Some(INT3) || self.is_trap_action_reset(tid)?);
         Ok((code == libc::SI_KERNEL || hides_signal).then_some(Int3 { address, hides_signal, is_mask_known: false }))
     }
 

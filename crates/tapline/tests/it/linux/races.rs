@@ -38,7 +38,12 @@ fn every_thread(pid: u32, name: &str, holds: impl Fn(&str) -> bool) -> bool {
 #[test]
 fn signals_that_wait_behind_two_traps_arrive_as_they_were_sent() {
     let program = build(Gcc, "signals");
-    for case in ["breakpoint_then_own_trap", "own_trap_then_breakpoint", "own_trap_and_a_sent_one"] {
+    for case in [
+        "breakpoint_then_own_trap",
+        "own_trap_then_breakpoint",
+        "own_trap_and_a_sent_one",
+        "one_breakpoint_hides_two_traps",
+    ] {
         for is_job_stopped in [false, true] {
             let mut tapline = program.tapline("cover --export lcov").arg(case).spawn();
             let (own_pid, pid) = (tapline.pid(), tapline.announced_pid());
