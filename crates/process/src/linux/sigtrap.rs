@@ -114,7 +114,9 @@ impl Tree {
             self.restore_trap_action(pid)?;
         }
         if trap.hides_signal {
-            _ = tid.raise(self.task(tid)?.group, libc::SIGTRAP);
+            let task = self.task_mut(tid)?;
+            task.resent_trap_at = (!task.blocked_trap).then_some(resume_at);
+            _ = tid.raise(task.group, libc::SIGTRAP);
         }
         Ok(())
     }

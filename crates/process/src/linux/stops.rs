@@ -102,13 +102,15 @@ impl Tree {
     }
 
     /// The `int3` that caused a `SIGTRAP`, if one did.
-    fn int3_behind(&self, tid: Tid) -> Result<Option<Int3>> {
+    fn int3_behind(&mut self, tid: Tid) -> Result<Option<Int3>> {
         let (pid, regs) = (self.task(tid)?.owner, self.regs(tid)?);
         let address = Address(regs.rip) - 1;
         let code = tid.signal_info().map_err(|_| Error::Gone(pid))?.si_code;
+        let is_resent = self.task_mut(tid)?.resent_trap_at.take() == Some(Address(regs.rip));
         // Another thread may have had the breakpoint removed since. A reset then tells that some `int3` was met.
         let hides_signal = code <= libc::SI_USER
             && regs.orig_rax == NO_SYSCALL
+            && !is_resent
             && (self.tracee(pid)?.memory.get(address).ok() == Some(INT3) || self.is_trap_action_reset(tid)?);
         Ok((code == libc::SI_KERNEL || hides_signal).then_some(Int3 { address, hides_signal, is_mask_known: false }))
     }

@@ -31,6 +31,8 @@ pub struct Task {
     pub blocked_trap: bool,
     /// We blocked `SIGTRAP` again without knowing that the thread still had it blocked.
     pub is_mask_guessed: bool,
+    /// Where a `SIGTRAP` that we sent again will find the thread, which cannot have met an `int3` since.
+    pub resent_trap_at: Option<Address>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +71,7 @@ impl Task {
             restarted: None,
             blocked_trap: false,
             is_mask_guessed: false,
+            resent_trap_at: None,
         }
     }
 

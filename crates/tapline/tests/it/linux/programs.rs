@@ -64,6 +64,12 @@ per_toolchain!(other_c_libraries_keep_their_trap_handlers, [Static, Musl], |tool
 });
 
 #[test]
+fn a_sent_trap_arrives_where_the_programs_breakpoints_are_skipped() {
+    let run = build(Gcc, "signals").tapline("occ --export_type cobertura").arg("trap_sent_behind_an_int3").run();
+    assert_eq!(run.stdout, "passed\n");
+}
+
+#[test]
 fn children_that_are_not_followed_are_clean() {
     let run = build(Gcc, "family").tapline("check --no-children").arg("forks_a_clean_child").run().exits(0);
     assert_eq!(run.stdout, "passed\npassed\n");

@@ -76,6 +76,17 @@ static void trap_handled_once(void) {
     __asm__ volatile("int3");
 }
 
+static void jump_and_raise(int signal, siginfo_t *info, void *context) {
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 3, mask(SIG_BLOCK, SIGTRAP), raise(SIGTRAP);
+}
+
+/* The signal arrives as the handler returns, right behind an `int3` that never ran. */
+static void trap_sent_behind_an_int3(void) {
+    handle(SIGTRAP, on_trap, 0), handle(SIGILL, jump_and_raise, 0);
+    __asm__ volatile("ud2; int3; nop");
+    CHECK(count == 1 && last_code == SI_TKILL);
+}
+
 static void on_realtime(int signal, siginfo_t *info, void *context) { CHECK(info->si_value.sival_int == count++); }
 
 static void realtime_signals_keep_their_order(void) {
@@ -180,4 +191,4 @@ RUN_CASES(CASE(signals_its_group), CASE(own_traps), CASE(threads_block_everythin
           CASE(trap_pending), CASE(trap_handled_once), CASE(realtime_signals_keep_their_order),
           CASE(a_stopped_child_stays_stopped), CASE(ignored_signals_interrupt_nothing),
           CASE(breakpoint_then_own_trap), CASE(own_trap_then_breakpoint), CASE(own_trap_and_a_sent_one),
-          CASE(one_breakpoint_hides_two_traps), CASE(send_a_trap))
+          CASE(one_breakpoint_hides_two_traps), CASE(send_a_trap), CASE(trap_sent_behind_an_int3))
