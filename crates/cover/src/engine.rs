@@ -136,6 +136,6 @@ impl Engine {
 
     pub fn coverage(&self) -> (Coverage, Vec<Gap>) {
         let (modules, gaps) = self.catalog.results();
-        (Coverage { modules, traps: self.traps }, gaps)
+        (Coverage { modules, traps: self.traps, system_files: 0 }, gaps)
     }
 }

@@ -148,12 +148,16 @@ impl<'a> FileTally<'a> {
             path: self.source.path.clone(),
             checksum: self.source.text(settings).map(|text| text.checksum.clone()),
             approximate: self.is_approximate,
+            compiler: None,
+            optimized_out: Vec::new(),
             hit: lines(true),
             missed: lines(false),
             functions: functions
-                .map(|(&(line, name), &hit)| CoveredFunction { name: name.into(), line, hit })
+                .map(|(&(line, name), &hit)| CoveredFunction { name: name.into(), line, hit, ..Default::default() })
                 .collect(),
-            branches: branches.map(|((line, ..), ways)| Branch { line, index: branch_index(line), ways }).collect(),
+            branches: branches
+                .map(|((line, ..), ways)| Branch { line, index: branch_index(line), ways, leads_to: Vec::new() })
+                .collect(),
             allocation_sites: allocations
                 .map(|(&((line, ..), name), &ran)| AllocationSite {
                     line,

@@ -75,14 +75,14 @@ pub fn file(path: &str, hit: &[u32], missed: &[u32]) -> CoveredFile {
 }
 
 pub fn covering(module: &str, files: Vec<CoveredFile>) -> Report {
-    let coverage = Coverage { modules: vec![CoveredModule { path: module.into(), files }], traps: 3 };
+    let coverage = Coverage { modules: vec![CoveredModule { path: module.into(), files }], traps: 3, system_files: 0 };
     Report { coverage: Some(coverage), ..Report::new(run()) }
 }
 
 /// A file with some of everything, as `check` gives it.
 pub fn checked_file() -> CoveredFile {
-    let function = |name: &str, line, hit| CoveredFunction { name: name.into(), line, hit };
-    let branch = |line, ways: &[Way]| Branch { line, index: 0, ways: ways.into() };
+    let function = |name: &str, line, hit| CoveredFunction { name: name.into(), line, hit, ..Default::default() };
+    let branch = |line, ways: &[Way]| Branch { line, index: 0, ways: ways.into(), leads_to: Vec::new() };
     let site = |line, ran| AllocationSite { line, index: 0, allocator: "malloc".into(), ran };
     CoveredFile {
         functions: vec![function("used(int, char)", 3, true), function("unused", 12, false)],

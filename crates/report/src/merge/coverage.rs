@@ -56,7 +56,7 @@ impl Union {
             .modules
             .into_values()
             .map(|(path, files)| CoveredModule { path, files: files.into_values().collect() });
-        Coverage { modules: modules.collect(), traps: self.traps }
+        Coverage { modules: modules.collect(), traps: self.traps, system_files: 0 }
     }
 }
 

@@ -29,13 +29,18 @@ fn any_file() -> impl Strategy<Value = CoveredFile> {
             path: path.into(),
             checksum: checksum.map(Into::into),
             approximate,
+            compiler: None,
+            optimized_out: Vec::new(),
             hit: those(true),
             missed: those(false),
             functions: functions
                 .into_iter()
-                .map(|((line, name), hit)| CoveredFunction { name: name.into(), line, hit })
+                .map(|((line, name), hit)| CoveredFunction { name: name.into(), line, hit, ..Default::default() })
                 .collect(),
-            branches: branches.into_iter().map(|((line, index), ways)| Branch { line, index, ways }).collect(),
+            branches: branches
+                .into_iter()
+                .map(|((line, index), ways)| Branch { line, index, ways, leads_to: Vec::new() })
+                .collect(),
             allocation_sites: sites.into_iter().map(site).collect(),
         }
     })
@@ -44,7 +49,7 @@ fn any_file() -> impl Strategy<Value = CoveredFile> {
 fn any_coverage() -> impl Strategy<Value = Coverage> {
     let module = (select(&["/app", r"C:\App.exe", r"c:\app.exe"][..]), vec(any_file(), 0..3));
     let module = module.prop_map(|(path, files)| CoveredModule { path: path.into(), files });
-    (vec(module, 0..3), 0..9u64).prop_map(|(modules, traps)| Coverage { modules, traps })
+    (vec(module, 0..3), 0..9u64).prop_map(|(modules, traps)| Coverage { modules, traps, system_files: traps })
 }
 
 fn any_leaks() -> impl Strategy<Value = Leaks> {

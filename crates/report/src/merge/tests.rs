@@ -55,7 +55,10 @@ fn a_source_that_differed_is_a_gap_and_a_missing_one_is_not() {
 fn jumps_are_united_only_where_a_line_has_the_same_shape() {
     use Way::*;
     let build = |jumps: &[(u32, u32, &[Way])]| {
-        let branches = jumps.iter().map(|&(line, index, ways)| Branch { line, index, ways: ways.into() }).collect();
+        let branches = jumps
+            .iter()
+            .map(|&(line, index, ways)| Branch { line, index, ways: ways.into(), leads_to: Vec::new() })
+            .collect();
         covering("/app", vec![CoveredFile { branches, ..file("/a.c", &[1, 2], &[]) }])
     };
     let one = build(&[(1, 0, &[Taken, NotTaken]), (2, 0, &[Taken, NotTaken])]);

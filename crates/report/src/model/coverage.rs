@@ -13,6 +13,8 @@ pub struct Coverage {
     pub modules: Vec<CoveredModule>,
     /// How often the targets stopped at a probe; of merged results, the most in any one.
     pub traps: u64,
+    /// How many source files were left out as the system's or a toolchain's; of merged results, the most in any one.
+    pub system_files: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,9 +31,15 @@ pub struct CoveredFile {
     /// Whether some of its code was optimized.
     #[serde(default)]
     pub approximate: bool,
+    /// What built it. Two unoptimized builds by one compiler give the ways of a branch in the same order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
     /// Line numbers, ascending.
     pub hit: Vec<u32>,
     pub missed: Vec<u32>,
+    /// Statements that may have run, but that the optimizer or the linker left with no code of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub optimized_out: Vec<u32>,
     #[serde(default)]
     pub functions: Vec<CoveredFunction>,
     #[serde(default)]
@@ -41,20 +49,29 @@ pub struct CoveredFile {
     pub allocation_sites: Vec<AllocationSite>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CoveredFunction {
     pub name: String,
     pub line: u32,
+    /// Its last line, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
     pub hit: bool,
+    /// The module has no code for it. Its lines are an estimate, and give way to those of a module that has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_code: bool,
 }
 
-/// A conditional jump or a switch.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A condition or a switch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Branch {
     pub line: u32,
     /// Tells the branches of one line apart.
     pub index: u32,
     pub ways: Vec<Way>,
+    /// For each way the line that it leads to, or 0, by which the ways of different builds are matched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leads_to: Vec<u32>,
 }
 
 /// Ordered so that merging takes the greater.
