@@ -9,9 +9,9 @@ mod budget;
 mod callee;
 #[allow(unsafe_code)]
 mod contents;
-mod cursor;
 mod dwarf;
 mod exceptions;
+mod fields;
 mod gaps;
 mod image;
 mod library;

@@ -3,10 +3,11 @@
 //! A `catch` block is called like a function, and returns the address at which its parent goes on.
 
 use iced_x86::{Mnemonic, OpKind, Register};
+use object::Bytes;
 use tapline_core::x86::little_endian;
 use tapline_core::{Bitness, Rva};
 
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::image::Image;
 use crate::module::Module;
 use crate::symbols::jump_at;
@@ -19,18 +20,19 @@ const MOST_ENTRIES: u32 = 1 << 14;
 /// `routine` names the handler in the function's unwind data, and `data` follows it there.
 pub fn read(module: &Module, routine: &str, function: Rva, data: Rva, pads: &mut Vec<Rva>) -> Option<()> {
     let image = &module.image;
-    let mut data = image.cursor(data);
+    let mut data = image.reader(data);
     let mut catches = Vec::new();
     match routine {
         "__C_specific_handler" | "__C_specific_handler_noexcept" | "__GSHandlerCheck_SEH" => {
             for _ in 0..count(&mut data)? {
                 // A filter or a `__finally` block, and an `__except` block. Small numbers stand for none.
-                pads.extend([data.skip(8)?.rva()?, data.rva()?].into_iter().filter(|&pad| image.layout.is_code(pad)));
+                let [_start, _end, filter, handler] = data.u32s()?.map(Rva);
+                pads.extend([filter, handler].into_iter().filter(|&pad| image.layout.is_code(pad)));
             }
         }
-        "__CxxFrameHandler3" | "__GSHandlerCheck_EH" => function_info(image, data.rva()?, pads, &mut catches)?,
+        "__CxxFrameHandler3" | "__GSHandlerCheck_EH" => function_info(image, data.u32().map(Rva)?, pads, &mut catches)?,
         "__CxxFrameHandler4" | "__GSHandlerCheck_EH4" => {
-            compressed_info(image, function, data.rva()?, pads, &mut catches)?
+            compressed_info(image, function, data.u32().map(Rva)?, pads, &mut catches)?
         }
         _ => {}
     }
@@ -66,12 +68,12 @@ pub fn read_registered(module: &Module, function: &Function, pads: &mut Vec<Rva>
     Some(())
 }
 
-fn count(table: &mut Cursor) -> Option<u32> {
+fn count(table: &mut Bytes) -> Option<u32> {
     table.u32().filter(|&count| count <= MOST_ENTRIES)
 }
 
 /// Tables hold addresses in 32-bit programs, and distances from the image's base in 64-bit ones.
-fn pointer(image: &Image, table: &mut Cursor) -> Option<Rva> {
+fn pointer(image: &Image, table: &mut Bytes) -> Option<Rva> {
     let value = table.u32()?;
     Some(if image.bitness == Bitness::Bits32 { image.layout.rva(value.into()).unwrap_or_default() } else { Rva(value) })
 }
@@ -84,19 +86,22 @@ fn constant(image: &Image, instruction: &iced_x86::Instruction) -> Option<Rva> {
 }
 
 fn function_info(image: &Image, at: Rva, pads: &mut Vec<Rva>, catches: &mut Vec<Rva>) -> Option<()> {
-    let mut info = image.cursor(at);
+    let mut info = image.reader(at);
     MAGIC_NUMBERS.contains(&(info.u32()? & 0x1FFF_FFFF)).then_some(())?;
-    let list = |table: &mut Cursor| Some((count(table)?, image.cursor(pointer(image, table)?)));
+    let list = |table: &mut Bytes| Some((count(table)?, image.reader(pointer(image, table)?)));
     let (states, mut cleanups) = list(&mut info)?;
     for _ in 0..states {
-        pads.push(pointer(image, cleanups.skip(4)?)?);
+        let _next_state = cleanups.u32()?;
+        pads.push(pointer(image, &mut cleanups)?);
     }
     let (count, mut tries) = list(&mut info)?;
     for _ in 0..count {
-        let (count, mut handlers) = list(tries.skip(12)?)?;
+        let _states: [u32; 3] = tries.u32s()?;
+        let (count, mut handlers) = list(&mut tries)?;
         for _ in 0..count.min(MOST_ENTRIES.saturating_sub(catches.len() as u32)) {
-            catches.push(pointer(image, handlers.skip(12)?)?);
-            handlers.skip(if image.bitness == Bitness::Bits64 { 4 } else { 0 })?;
+            let [_qualifiers, _type, _variable] = handlers.u32s()?;
+            catches.push(pointer(image, &mut handlers)?);
+            handlers.skip(if image.bitness == Bitness::Bits64 { 4 } else { 0 }).ok()?;
         }
     }
     Some(())
@@ -104,22 +109,22 @@ fn function_info(image: &Image, at: Rva, pads: &mut Vec<Rva>, catches: &mut Vec<
 
 /// The form that MSVC has used for 64 bits since 2019. Flags say which fields are there.
 fn compressed_info(image: &Image, function: Rva, at: Rva, pads: &mut Vec<Rva>, catches: &mut Vec<Rva>) -> Option<()> {
-    let mut info = image.cursor(at);
-    let flags = info.u8()?;
+    let mut info = image.reader(at);
+    let flags = *info.read::<u8>().ok()?;
     if flags & 4 != 0 {
         packed(&mut info)?;
     }
-    let list = |table: &mut Cursor| {
-        let mut list = image.cursor(table.rva()?);
+    let list = |table: &mut Bytes| {
+        let mut list = image.reader(table.u32().map(Rva)?);
         Some((packed(&mut list).filter(|&count| count <= MOST_ENTRIES)?, list))
     };
     let (states, mut cleanups) = if flags & 8 != 0 { list(&mut info)? } else { Default::default() };
     for _ in 0..states {
         match packed(&mut cleanups)? & 3 {
             0 => {}
-            3 => pads.push(cleanups.rva()?),
+            3 => pads.push(cleanups.u32().map(Rva)?),
             // The runtime calls a destructor itself, on an object in the frame.
-            _ => _ = packed(cleanups.skip(4)?)?,
+            _ => _ = (cleanups.u32()?, packed(&mut cleanups)?),
         }
     }
     let (count, mut tries) = if flags & 16 != 0 { list(&mut info)? } else { Default::default() };
@@ -127,13 +132,13 @@ fn compressed_info(image: &Image, function: Rva, at: Rva, pads: &mut Vec<Rva>, c
         let _states = [packed(&mut tries)?, packed(&mut tries)?, packed(&mut tries)?];
         let (count, mut handlers) = list(&mut tries)?;
         for _ in 0..count.min(MOST_ENTRIES.saturating_sub(catches.len() as u32)) {
-            let flags = handlers.u8()?;
+            let flags = *handlers.read::<u8>().ok()?;
             let _qualifiers = if flags & 1 != 0 { packed(&mut handlers)? } else { 0 };
             let _type = if flags & 2 != 0 { handlers.u32()? } else { 0 };
             let _variable = if flags & 4 != 0 { packed(&mut handlers)? } else { 0 };
-            catches.push(handlers.rva()?);
+            catches.push(handlers.u32().map(Rva)?);
             for _ in 0..flags >> 4 & 3 {
-                pads.push(if flags & 8 != 0 { handlers.rva()? } else { function + packed(&mut handlers)? });
+                pads.push(if flags & 8 != 0 { handlers.u32().map(Rva)? } else { function + packed(&mut handlers)? });
             }
         }
     }
@@ -141,10 +146,10 @@ fn compressed_info(image: &Image, function: Rva, at: Rva, pads: &mut Vec<Rva>, c
 }
 
 /// A number whose low bits tell its length.
-fn packed(table: &mut Cursor) -> Option<u32> {
+fn packed(table: &mut Bytes) -> Option<u32> {
     match table.0.first()?.trailing_ones() + 1 {
-        length @ ..=4 => Some(little_endian(table.take(length as usize)?.0) as u32 >> length),
-        _ => table.skip(1)?.u32(),
+        length @ ..=4 => Some(little_endian(table.read_bytes(length as usize).ok()?.0) as u32 >> length),
+        _ => table.read_bytes(5).ok().map(|bytes| little_endian(&bytes.0[1..]) as u32),
     }
 }
 
@@ -170,7 +175,7 @@ fn continuations(image: &Image, start: Rva, end: Rva) -> Vec<Rva> {
 fn scope_table(image: &Image, at: Rva, function: &Function, pads: &mut Vec<Rva>) {
     let is_own = |rva: Rva| function.ranges.iter().any(|range| range.contains(&rva));
     for (start, outermost) in [(at, -1), (at + 16, -2)] {
-        let mut table = image.cursor(start);
+        let mut table = image.reader(start);
         let mut row = |level: i32| {
             let enclosing = table.u32()?.cast_signed();
             let (filter, handler) = (pointer(image, &mut table)?, pointer(image, &mut table)?);

@@ -1,12 +1,12 @@
 //! The ELF side of an [`Image`].
 
 use object::read::elf::{Dyn, ElfFile, FileHeader, ProgramHeader, SectionHeader, Sym};
-use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, StringTable, elf};
+use object::{Bytes, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, StringTable, elf};
 use rustc_hash::FxHashMap;
 use tapline_core::{Bitness, Rva};
 
 use super::{Image, Layout, ObjectFile, Slot};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::{Symbol, SymbolKind};
 
 pub fn layout<H: FileHeader>(file: &ElfFile<'static, H>) -> Layout {
@@ -83,7 +83,7 @@ fn exports_without_sections<H: FileHeader>(
         Some(image.bytes_at(image.layout.rva(entry.d_val(endian).into())?))
     };
     let count = match table(elf::DT_HASH) {
-        Some(hash) => Cursor::at(hash, 4).u32()?,
+        Some(hash) => Bytes(hash.get(4..)?).u32()?,
         None => object::read::elf::GnuHashTable::<H>::parse(endian, table(elf::DT_GNU_HASH)?)
             .ok()?
             .symbol_table_length(endian)?,

@@ -6,12 +6,12 @@ mod pe;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use object::{Architecture, BinaryFormat, Object, ObjectSection};
+use object::{Architecture, BinaryFormat, Bytes, Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use tapline_core::{Bitness, Rva};
 
 pub use self::pe::{PdbLink, undecorate};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::{Format, Symbol};
 
 pub type ObjectFile = object::File<'static>;
@@ -112,8 +112,8 @@ impl Image {
         self.layout.segments.iter().filter_map(from).find(|bytes| !bytes.is_empty()).unwrap_or_default()
     }
 
-    pub fn cursor(&self, rva: Rva) -> Cursor<'static> {
-        Cursor(self.bytes_at(rva))
+    pub fn reader(&self, rva: Rva) -> Bytes<'static> {
+        Bytes(self.bytes_at(rva))
     }
 
     pub fn pointer_at(&self, rva: Rva) -> Option<Rva> {
@@ -146,8 +146,8 @@ impl Image {
 
     /// The name and checksum of a separate debug file. MinGW writes this section too, where `object` does not look.
     pub fn debug_link(&self) -> Option<(&'static [u8], u32)> {
-        let mut section = Cursor(self.section(".gnu_debuglink")?.1);
-        let name = section.string()?;
+        let mut section = Bytes(self.section(".gnu_debuglink")?.1);
+        let name = section.read_string().ok()?;
         section.skip_padding(name.len() + 1);
         Some((name, section.u32()?))
     }

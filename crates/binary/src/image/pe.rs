@@ -3,12 +3,12 @@
 use std::iter;
 
 use object::read::pe::DataDirectories;
-use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, pe};
+use object::{Bytes, Object, ObjectSection, ObjectSymbol, SectionFlags, pe};
 use rustc_hash::FxHashMap;
 use tapline_core::{Bitness, Rva};
 
 use super::{Image, Layout, ObjectFile, Slot};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::{Symbol, SymbolKind};
 
 /// More than any real program has. Descriptors that share their lists could otherwise take for ever.
@@ -77,7 +77,7 @@ pub fn exports(image: &Image, file: &ObjectFile) -> Vec<Symbol<'static>> {
     let Ok(Some(table)) = table else { return Vec::new() };
     let export = |(name, index)| {
         let address = table.address_by_index(index).ok().filter(|&address| !table.is_forward(address))?;
-        let name = image.cursor(Rva(name)).str()?;
+        let name = image.reader(Rva(name)).str()?;
         // Exports have lost their leading underscore already, unless they keep the size of their arguments.
         let name = if name.contains('@') { undecorate(name, image.bitness) } else { name };
         Some(symbol(image, name, Rva(address), true))
@@ -103,7 +103,8 @@ pub fn slots(image: &Image, directories: DataDirectories) -> FxHashMap<Rva, Slot
     // Each descriptor is a row of words, of which two locate the names and the slots.
     let descriptors = |directory: usize, words: usize, names: usize, slots: usize| {
         let bytes = directories.get(directory).map_or(&[][..], |entry| image.bytes_at(Rva(entry.address_range().0)));
-        let word = |row, index: usize| Cursor::at(row, 4 * index as u32).rva().filter(|rva| rva.0 != 0);
+        let word =
+            |row, index: usize| Bytes(row).read_bytes_at(4 * index, 4).ok()?.u32().filter(|&rva| rva != 0).map(Rva);
         bytes
             .chunks_exact(4 * words)
             .map_while(move |row| Some((word(row, names).or(word(row, slots))?, word(row, slots)?)))
@@ -123,7 +124,7 @@ pub fn slots(image: &Image, directories: DataDirectories) -> FxHashMap<Rva, Slot
     let named = |(name, slot): (u64, Rva)| {
         // An import by ordinal has its top bit set. A name follows a hint of two bytes.
         let name = Rva(i32::try_from(name).ok()?.cast_unsigned());
-        Some((slot, Slot::Import(image.cursor(name + 2).str()?)))
+        Some((slot, Slot::Import(image.reader(name + 2).str()?)))
     };
     entries.take(MOST_IMPORTS).filter_map(named).collect()
 }

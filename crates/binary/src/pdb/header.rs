@@ -1,10 +1,11 @@
 //! The streams that say which build a PDB belongs to, and where the rest is.
 
+use object::Bytes;
 use rustc_hash::FxHashSet;
 use tapline_core::Bitness;
 
 use super::msf::Msf;
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::image::PdbLink;
 
 const INFO_STREAM: u16 = 1;
@@ -37,22 +38,21 @@ pub struct ObjectStream {
 impl Header {
     pub fn parse(msf: &Msf, data: &[u8]) -> Option<Header> {
         let info = msf.stream(data, INFO_STREAM)?;
-        let mut info = Cursor(&info);
-        let guid = info.skip(12)?.array()?;
+        let mut info = Bytes(&info);
+        info.skip(12).ok()?;
+        let guid = *info.read().ok()?;
         let names_stream = named_stream(&mut info, b"/names")?;
 
         let dbi = msf.stream(data, DBI_STREAM)?;
-        let mut dbi = Cursor(&dbi);
+        let mut dbi = Bytes(&dbi);
         // The age in the other stream also counts later edits, such as source indexing.
-        let age = dbi.skip(8)?.u32()?;
-        let globals_stream = dbi.skip(8)?.u16()?;
-        dbi.skip(2)?;
-        let [objects, contributions, map, files, servers, _, extras, edits] =
-            [(); 8].map(|()| dbi.u32().unwrap_or(0) as usize);
-        let machine = dbi.skip(2)?.u16()?;
-        let objects = dbi.skip(4)?.take(objects)?;
-        let extras = dbi.skip(contributions + map + files + servers + edits)?.take(extras)?;
-        let extra = |index: u32| Cursor::at(extras.0, 2 * index).u16().unwrap_or(NO_STREAM);
+        let [_signature, _version, age, _, _] = dbi.u32s()?;
+        let (globals_stream, _) = (dbi.u16()?, dbi.u16()?);
+        let [objects, contributions, map, files, servers, _, extras, edits] = dbi.u32s()?.map(|size| size as usize);
+        let (_flags, machine, _padding) = (dbi.u16()?, dbi.u16()?, dbi.u32()?);
+        let objects = dbi.read_bytes(objects).ok()?;
+        let extras = dbi.read_bytes_at(contributions + map + files + servers + edits, extras).ok()?;
+        let extra = |index: usize| extras.read_at(2 * index).map_or(NO_STREAM, |&bytes| u16::from_le_bytes(bytes));
 
         Some(Header {
             id: PdbLink::id(guid, age),
@@ -68,18 +68,18 @@ impl Header {
 }
 
 /// Reads past the table of named streams, which is a buffer of names and a hash table of offsets into it.
-fn named_stream(info: &mut Cursor, wanted: &[u8]) -> Option<u16> {
+fn named_stream(info: &mut Bytes, wanted: &[u8]) -> Option<u16> {
     let size = info.u32()?;
-    let names = info.take(size as usize)?;
-    let (count, _capacity) = (info.u32()?, info.u32()?);
+    let names = info.read_bytes(size as usize).ok()?;
+    let [count, _capacity] = info.u32s()?;
     for _bits in ["present", "deleted"] {
         let words = info.u32()?;
-        info.skip(words as usize * 4)?;
+        info.skip(words as usize * 4).ok()?;
     }
     let mut found = NO_STREAM;
     for _ in 0..count {
-        let (name, stream) = (info.u32()?, info.u32()?);
-        if Cursor::at(names.0, name).string() == Some(wanted) {
+        let [name, stream] = info.u32s()?;
+        if names.read_string_at(name as usize) == Ok(wanted) {
             found = stream.try_into().ok()?;
         }
     }
@@ -87,7 +87,7 @@ fn named_stream(info: &mut Cursor, wanted: &[u8]) -> Option<u16> {
 }
 
 /// Each has a stream to itself, or none. So reading them all costs no more than the file's size.
-fn object_list(mut list: Cursor) -> Option<Vec<ObjectStream>> {
+fn object_list(mut list: Bytes) -> Option<Vec<ObjectStream>> {
     let (mut objects, mut streams) = (Vec::new(), FxHashSet::default());
     while !list.is_empty() {
         objects.push(object(&mut list).filter(|object| object.index == NO_STREAM || streams.insert(object.index))?);
@@ -95,10 +95,12 @@ fn object_list(mut list: Cursor) -> Option<Vec<ObjectStream>> {
     Some(objects)
 }
 
-fn object(list: &mut Cursor) -> Option<ObjectStream> {
-    let index = list.skip(34)?.u16()?;
-    let sizes = [list.u32()?, list.u32()?, list.u32()?].map(|size| size as usize);
-    let (name, library) = (list.skip(16)?.string()?, list.string()?);
+fn object(list: &mut Bytes) -> Option<ObjectStream> {
+    list.skip(34).ok()?;
+    let index = list.u16()?;
+    let sizes = list.u32s()?.map(|size| size as usize);
+    list.skip(16).ok()?;
+    let (name, library) = (list.read_string().ok()?, list.read_string().ok()?);
     list.skip_padding(name.len() + library.len() + 2);
     Some(ObjectStream { name: String::from_utf8_lossy(name).into_owned(), index, sizes })
 }

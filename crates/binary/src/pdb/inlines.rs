@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use object::Bytes;
 use tapline_core::Rva;
 
 use super::lines::Sources;
 use super::object::{InlineSite, Procedure};
 use crate::Place;
-use crate::cursor::Cursor;
 
 /// Code from one line of an inlined function.
 pub struct Run<'a> {
@@ -68,15 +68,15 @@ fn add_runs<'a>(procedure: &Procedure, site: &'a InlineSite, sources: &Sources, 
 }
 
 /// One, two or four bytes, as the top bits of the first say.
-fn number(program: &mut Cursor) -> Option<u32> {
-    let first = program.u8()?;
+fn number(program: &mut Bytes) -> Option<u32> {
+    let first = *program.read::<u8>().ok()?;
     let (top, more) = match first.leading_ones() {
         0 => (first, 0),
         1 => (first & 0x3F, 1),
         2 => (first & 0x1F, 3),
         _ => return None,
     };
-    Some(program.take(more)?.0.iter().fold(top.into(), |value, &byte| value << 8 | u32::from(byte)))
+    Some(program.read_bytes(more).ok()?.0.iter().fold(top.into(), |value, &byte| value << 8 | u32::from(byte)))
 }
 
 fn signed(number: u32) -> i32 {

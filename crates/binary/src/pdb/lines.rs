@@ -3,11 +3,12 @@
 use std::iter;
 use std::ops::Range;
 
+use object::Bytes;
 use rustc_hash::FxHashMap;
 use tapline_core::Rva;
 
 use super::Pdb;
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::line_table::Lines;
 use crate::{LineRow, Place, paths};
 
@@ -30,29 +31,30 @@ pub struct Sources {
     pub inlinees: FxHashMap<u32, (u32, u32)>,
 }
 
-fn subsections(mut data: Cursor<'static>) -> impl Iterator<Item = Option<(u32, Cursor<'static>)>> {
+fn subsections(mut data: Bytes<'static>) -> impl Iterator<Item = Option<(u32, Bytes<'static>)>> {
     iter::from_fn(move || {
         let (kind, size) = (data.u32()?, data.u32().unwrap_or(u32::MAX) as usize);
-        let body = data.take(size);
+        let body = data.read_bytes(size).ok();
         data.skip_padding(size);
         Some(body.map(|body| (kind, body)))
     })
 }
 
 /// Each file's offset and path.
-pub fn files(pdb: &Pdb, data: Cursor<'static>) -> Option<Vec<(u32, String)>> {
-    let names = Cursor::at(pdb.stream(pdb.header.names_stream), 12);
+pub fn files(pdb: &Pdb, data: Bytes<'static>) -> Option<Vec<(u32, String)>> {
+    let names = Bytes(pdb.stream(pdb.header.names_stream).get(12..).unwrap_or_default());
     let mut files = Vec::new();
-    let mut room = data.0.len() / 8 * LONGEST_AVERAGE_PATH;
+    let mut room = data.len() / 8 * LONGEST_AVERAGE_PATH;
     for subsection in subsections(data) {
         let (FILES, mut list) = subsection? else { continue };
-        let size = list.0.len();
+        let size = list.len();
         while !list.is_empty() {
-            let offset = (size - list.0.len()) as u32;
-            let name = Cursor::at(names.0, list.u32()?).string()?;
+            let offset = (size - list.len()) as u32;
+            let name = names.read_string_at(list.u32()? as usize).ok()?;
             room = room.checked_sub(name.len())?;
-            let checksum_size = usize::from(list.u8()?);
-            list.skip(1 + checksum_size)?.skip_padding(checksum_size + 2);
+            let [checksum_size, _kind] = list.read::<[u8; 2]>().ok()?.map(usize::from);
+            list.skip(checksum_size).ok()?;
+            list.skip_padding(checksum_size + 2);
             files.push((offset, paths::join(&[&String::from_utf8_lossy(name)])));
         }
     }
@@ -60,7 +62,7 @@ pub fn files(pdb: &Pdb, data: Cursor<'static>) -> Option<Vec<(u32, String)>> {
 }
 
 impl Sources {
-    pub fn read(pdb: &Pdb, data: Cursor<'static>) -> Option<Sources> {
+    pub fn read(pdb: &Pdb, data: Bytes<'static>) -> Option<Sources> {
         let (file_offsets, files) = files(pdb, data)?.into_iter().unzip();
         let mut sources = Sources { files, file_offsets, ..Sources::default() };
         let mut sequences = Vec::new();
@@ -72,7 +74,7 @@ impl Sources {
                     while !list.is_empty() {
                         sources.inlinees.insert(list.u32()?, (list.u32()?, list.u32()?));
                         let more = if has_more_files { list.u32()? } else { 0 };
-                        list.skip(more as usize * 4)?;
+                        list.skip(more as usize * 4).ok()?;
                     }
                 }
                 _ => {}
@@ -88,12 +90,13 @@ impl Sources {
     }
 
     /// The inner `None` is for code that the linker discarded.
-    fn sequence(&self, pdb: &Pdb, mut body: Cursor) -> Option<Option<(Range<Rva>, Vec<LineRow>)>> {
-        let Some(range) = pdb.code(body.u32()?, body.u16()?, body.skip(2)?.u32()?) else { return Some(None) };
+    fn sequence(&self, pdb: &Pdb, mut body: Bytes) -> Option<Option<(Range<Rva>, Vec<LineRow>)>> {
+        let (offset, section, _flags, size) = (body.u32()?, body.u16()?, body.u16()?, body.u32()?);
+        let Some(range) = pdb.code(offset, section, size) else { return Some(None) };
         let mut rows = Vec::new();
         while !body.is_empty() {
-            let (file, count, size) = (body.u32()?, body.u32()?, body.u32()?);
-            let mut block = body.take((size as usize).checked_sub(12)?)?;
+            let [file, count, size] = body.u32s()?;
+            let mut block = body.read_bytes((size as usize).checked_sub(12)?).ok()?;
             for _ in 0..count {
                 let (rva, line) = (range.start + block.u32()?, block.u32()? & 0xFF_FFFF);
                 // Clang never sets the bit that marks a statement.

@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use ::object::Bytes;
 use rayon::prelude::*;
 use tapline_core::Rva;
 
@@ -26,7 +27,7 @@ use self::msf::Msf;
 use self::object::Object;
 use self::types::Records;
 use crate::contents::{Contents, Seal};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::image::{Image, undecorate};
 use crate::line_table::{UnitTable, Wanted};
 use crate::module::Module;
@@ -137,9 +138,10 @@ impl Pdb {
 
     /// The kinds of global record that all have a word, an address and a name.
     fn globals(&self, kinds: &[u16]) -> impl Iterator<Item = (Rva, &'static str)> {
-        let records = records(Cursor(self.stream(self.header.globals_stream)));
+        let records = records(Bytes(self.stream(self.header.globals_stream)));
         records.filter(|(kind, _)| kinds.contains(kind)).filter_map(|(_, mut record)| {
-            let rva = self.rva(record.skip(4)?.u32()?, record.u16()?)?;
+            let [_, offset] = record.u32s()?;
+            let rva = self.rva(offset, record.u16()?)?;
             Some((rva, record.str()?))
         })
     }
@@ -208,18 +210,17 @@ fn differ<'a>(linker_names: impl Iterator<Item = &'a str>) -> bool {
 }
 
 fn section(header: &[u8]) -> Option<(Range<Rva>, bool)> {
-    let mut header = Cursor::at(header, 8);
-    let (size, start) = (header.u32()?, header.rva()?);
-    Some((start..Rva(start.0.saturating_add(size)), header.skip(20)?.u32()? & SECTION_IS_CODE != 0))
+    let [_, _, size, start, _, _, _, _, _, flags] = Bytes(header).u32s()?;
+    Some((Rva(start)..Rva(start.saturating_add(size)), flags & SECTION_IS_CODE != 0))
 }
 
 /// The next record of a stream of symbols or types: its kind and its fields.
-fn record<'a>(stream: &mut Cursor<'a>) -> Option<(u16, Cursor<'a>)> {
+fn record<'a>(stream: &mut Bytes<'a>) -> Option<(u16, Bytes<'a>)> {
     let size = stream.u16()?;
-    let mut record = stream.take(size.into())?;
+    let mut record = stream.read_bytes(size.into()).ok()?;
     Some((record.u16()?, record))
 }
 
-fn records(mut stream: Cursor<'_>) -> impl Iterator<Item = (u16, Cursor<'_>)> {
+fn records(mut stream: Bytes<'_>) -> impl Iterator<Item = (u16, Bytes<'_>)> {
     iter::from_fn(move || record(&mut stream))
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::cursor::Cursor;
+use object::Bytes;
+
+use crate::fields::Fields;
 
 pub const MAGIC: &[u8] = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0";
 
@@ -14,11 +16,11 @@ pub struct Msf {
 
 impl Msf {
     pub fn parse(data: &[u8]) -> Option<Msf> {
-        let mut header = Cursor(data.strip_prefix(MAGIC)?);
-        let block_size = header.u32().filter(|size| size.is_power_of_two() && *size >= 512)? as usize;
-        let directory_size = header.skip(8)?.u32()? as usize;
+        let mut header = Bytes(data.strip_prefix(MAGIC)?);
+        let [block_size, _free_map, _blocks, directory_size, _] = header.u32s()?.map(|field| field as usize);
+        (block_size.is_power_of_two() && block_size >= 512).then_some(())?;
         let mut msf = Msf { block_size, streams: Vec::new() };
-        let blocks_for = |size: usize, list: &mut Cursor| {
+        let blocks_for = |size: usize, list: &mut Bytes| {
             let blocks: Vec<u32> = (0..size.div_ceil(block_size)).map(|_| list.u32()).collect::<Option<_>>()?;
             blocks.iter().all(|&block| (block as usize) < data.len().div_ceil(block_size)).then_some(blocks)
         };
@@ -26,12 +28,12 @@ impl Msf {
         // The header lists the blocks that list the blocks of the directory.
         (directory_size <= data.len()).then_some(())?;
         let list_size = directory_size.div_ceil(block_size) * 4;
-        let list = msf.gather(data, list_size, &blocks_for(list_size, header.skip(4)?)?)?;
-        let directory = msf.gather(data, directory_size, &blocks_for(directory_size, &mut Cursor(&list))?)?;
+        let list = msf.gather(data, list_size, &blocks_for(list_size, &mut header)?)?;
+        let directory = msf.gather(data, directory_size, &blocks_for(directory_size, &mut Bytes(&list))?)?;
 
-        let mut directory = Cursor(&directory);
+        let mut directory = Bytes(&directory);
         let count = directory.u32()? as usize;
-        let mut sizes = directory.take(count * 4)?;
+        let mut sizes = directory.read_bytes(count * 4).ok()?;
         let mut total = 0;
         while let Some(size) = sizes.u32() {
             let size = if size == u32::MAX { 0 } else { size as usize };

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use object::Bytes;
 use tapline_core::Rva;
 
 use super::header::ObjectStream;
 use super::lines::Sources;
 use super::{Pdb, record};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::gaps::Gaps;
 use crate::ranges::RangeMap;
 
@@ -33,7 +34,7 @@ pub struct Object {
     /// Indices into `procedures`.
     pub by_address: RangeMap<usize>,
     /// The subsections with files and lines.
-    pub line_data: Cursor<'static>,
+    pub line_data: Bytes<'static>,
     sources: OnceLock<Sources>,
 }
 
@@ -51,7 +52,7 @@ pub struct InlineSite {
     /// The function's index in the stream of ids.
     pub inlinee: u32,
     pub depth: u32,
-    pub annotations: Cursor<'static>,
+    pub annotations: Bytes<'static>,
 }
 
 impl Procedure {
@@ -92,10 +93,10 @@ impl Object {
 
     fn fill(&mut self, pdb: &Pdb, stream: &ObjectStream) -> Option<()> {
         let [symbols, obsolete, lines] = stream.sizes;
-        let mut data = Cursor(pdb.stream(stream.index));
-        let mut symbols = data.take(symbols)?;
-        self.line_data = data.skip(obsolete)?.take(lines)?;
-        let _signature = symbols.u32();
+        let mut data = Bytes(pdb.stream(stream.index));
+        let mut symbols = data.read_bytes(symbols).ok()?;
+        self.line_data = data.read_bytes_at(obsolete, lines).ok()?;
+        let _signature = if symbols.is_empty() { 0 } else { symbols.u32()? };
 
         let mut is_by_microsoft = false;
         // `None` inside a function that the linker discarded.
@@ -104,12 +105,12 @@ impl Object {
         while !symbols.is_empty() {
             let (kind, mut fields) = record(&mut symbols)?;
             match kind {
-                S_COMPILE3 => is_by_microsoft = fields.skip(22)?.string()?.starts_with(b"Microsoft"),
+                S_COMPILE3 => is_by_microsoft = fields.read_string_at(22).ok()?.starts_with(b"Microsoft"),
                 S_GPROC32 | S_LPROC32 | S_GPROC32_ID | S_LPROC32_ID => {
-                    let size = fields.skip(12)?.u32()?;
-                    let range = pdb.code(fields.skip(12)?.u32()?, fields.u16()?, size);
+                    let [_parent, _end, _next, size, _, _, _type, offset] = fields.u32s()?;
+                    let range = pdb.code(offset, fields.u16()?, size);
                     // Each compiler sets one of the two flags even without optimization.
-                    let is_optimized = fields.u8()? & HAS_OPTIMIZED_DEBUG_INFO != 0 && is_by_microsoft;
+                    let is_optimized = fields.read::<u8>().ok()? & HAS_OPTIMIZED_DEBUG_INFO != 0 && is_by_microsoft;
                     let name = fields.str().unwrap_or("?");
                     (current, depth) = (range.is_some().then_some(self.procedures.len()), 0);
                     self.procedures.extend(range.map(|range| Procedure {
@@ -120,11 +121,11 @@ impl Object {
                     }));
                 }
                 S_FRAMEPROC if !is_by_microsoft && let Some(current) = current => {
-                    self.procedures[current].is_optimized = fields.skip(22)?.u32()? & IS_OPTIMIZED_FOR_SPEED != 0;
+                    fields.skip(22).ok()?;
+                    self.procedures[current].is_optimized = fields.u32()? & IS_OPTIMIZED_FOR_SPEED != 0;
                 }
                 S_SEPCODE => {
-                    let size = fields.skip(8)?.u32()?;
-                    let (offset, parent_offset) = (fields.skip(4)?.u32()?, fields.u32()?);
+                    let [_parent, _end, size, _flags, offset, parent_offset] = fields.u32s()?;
                     let (range, parent) =
                         (pdb.code(offset, fields.u16()?, size), pdb.rva(parent_offset, fields.u16()?));
                     let is_parent =
@@ -134,8 +135,8 @@ impl Object {
                     }
                 }
                 S_INLINESITE | S_INLINESITE2 if let Some(current) = current => {
-                    let inlinee = fields.skip(8)?.u32()?;
-                    fields.skip(if kind == S_INLINESITE2 { 4 } else { 0 })?;
+                    let [_parent, _end, inlinee] = fields.u32s()?;
+                    fields.skip(if kind == S_INLINESITE2 { 4 } else { 0 }).ok()?;
                     self.procedures[current].inlined.push(InlineSite { inlinee, depth, annotations: fields });
                     depth += 1;
                 }

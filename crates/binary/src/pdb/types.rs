@@ -2,8 +2,10 @@
 
 use std::iter;
 
+use object::Bytes;
+
 use super::{Pdb, record};
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 
 const TYPES_STREAM: u16 = 2;
 const IDS_STREAM: u16 = 4;
@@ -26,17 +28,18 @@ pub struct Records {
 
 impl Records {
     fn new(stream: &'static [u8]) -> Option<Records> {
-        let mut header = Cursor::at(stream, 4);
-        let (mut rest, first_index) = (Cursor::at(stream, header.u32()?), header.u32()?);
+        let [_version, header_size, first_index] = Bytes(stream).u32s()?;
+        let mut rest = Bytes(stream.get(header_size as usize..)?);
         let offsets = iter::from_fn(|| {
-            let offset = (stream.len() - rest.0.len()) as u32;
+            let offset = (stream.len() - rest.len()) as u32;
             record(&mut rest).map(|_| offset)
         });
         Some(Records { stream, first_index, offsets: offsets.collect() })
     }
 
-    fn get(&self, index: u32) -> Option<(u16, Cursor<'static>)> {
-        record(&mut Cursor::at(self.stream, *self.offsets.get(index.checked_sub(self.first_index)? as usize)?))
+    fn get(&self, index: u32) -> Option<(u16, Bytes<'static>)> {
+        let offset = *self.offsets.get(index.checked_sub(self.first_index)? as usize)?;
+        record(&mut Bytes(self.stream.get(offset as usize..)?))
     }
 }
 
@@ -45,12 +48,12 @@ impl Pdb {
     pub(super) fn inlinee_name(&self, index: u32) -> Option<String> {
         let ids = self.ids.get_or_init(|| Records::new(self.stream(IDS_STREAM)).unwrap_or_default());
         let (kind, mut fields) = ids.get(index)?;
-        let (scope, name) = (fields.u32()?, fields.skip(4)?.str()?);
+        let ([scope, _type], name) = (fields.u32s()?, fields.str()?);
         let scope = match kind {
             LF_FUNC_ID => ids
                 .get(scope)
                 .filter(|(kind, _)| *kind == LF_STRING_ID)
-                .and_then(|(_, mut fields)| fields.skip(4)?.str()),
+                .and_then(|(_, fields)| Bytes(fields.0.get(4..)?).str()),
             LF_MFUNC_ID => self.class_name(scope),
             _ => return None,
         };
@@ -60,12 +63,14 @@ impl Pdb {
     fn class_name(&self, index: u32) -> Option<&'static str> {
         let types = self.types.get_or_init(|| Records::new(self.stream(TYPES_STREAM)).unwrap_or_default());
         let (kind, mut fields) = types.get(index)?;
-        fields.skip(match kind {
-            LF_CLASS | LF_STRUCTURE => 16,
-            LF_CLASS2 | LF_STRUCTURE2 => 18,
-            LF_UNION => 8,
-            _ => return None,
-        })?;
+        fields
+            .skip(match kind {
+                LF_CLASS | LF_STRUCTURE => 16,
+                LF_CLASS2 | LF_STRUCTURE2 => 18,
+                LF_UNION => 8,
+                _ => return None,
+            })
+            .ok()?;
         // The size of the class is a small number, or a code for the width of one that follows.
         let width = match fields.u16()? {
             ..0x8000 => 0,
@@ -74,6 +79,7 @@ impl Pdb {
             0x8003 | 0x8004 => 4,
             _ => 8,
         };
-        fields.skip(width)?.str()
+        fields.skip(width).ok()?;
+        fields.str()
     }
 }

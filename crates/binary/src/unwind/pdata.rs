@@ -3,11 +3,12 @@
 use std::iter;
 use std::ops::Range;
 
+use object::Bytes;
 use tapline_core::{Bitness, Rva};
 
 use super::{Extent, Handler, Span};
 use crate::UnwindRule;
-use crate::cursor::Cursor;
+use crate::fields::Fields;
 use crate::image::Image;
 
 const RBP: u8 = 5;
@@ -26,35 +27,36 @@ struct UnwindInfo {
     /// The register that points into the frame, or 0, and how far above its base.
     frame_register: (u8, i32),
     /// The steps of the prologue, last first.
-    codes: Cursor<'static>,
+    codes: Bytes<'static>,
     /// The piece of the function whose prologue ran before.
     parent: Option<RuntimeFunction>,
     handler: Option<Handler>,
 }
 
 impl RuntimeFunction {
-    fn read(cursor: &mut Cursor) -> Option<RuntimeFunction> {
-        Some(RuntimeFunction { range: cursor.rva()?..cursor.rva()?, info: cursor.rva()? })
+    fn read(bytes: &mut Bytes) -> Option<RuntimeFunction> {
+        let [start, end, info] = bytes.u32s()?.map(Rva);
+        Some(RuntimeFunction { range: start..end, info })
     }
 
     fn info(&self, image: &Image) -> Option<UnwindInfo> {
         // An odd address stands for another entry, whose data this one shares.
         if self.info.0 & 1 == 1 {
-            let parent = RuntimeFunction::read(&mut image.cursor(self.info - 1));
-            return Some(UnwindInfo { frame_register: (0, 0), codes: Cursor::default(), parent, handler: None });
+            let parent = RuntimeFunction::read(&mut image.reader(self.info - 1));
+            return Some(UnwindInfo { frame_register: (0, 0), codes: Bytes::default(), parent, handler: None });
         }
-        let mut cursor = image.cursor(self.info);
-        let [version_and_flags, _prologue_size, count, frame] = cursor.array()?;
+        let mut bytes = image.reader(self.info);
+        let [version_and_flags, _prologue_size, count, frame] = *bytes.read::<[u8; 4]>().ok()?;
         let (flags, count) = (version_and_flags >> 3, usize::from(count));
         matches!(version_and_flags & 7, 1 | 2).then_some(())?;
-        let codes = cursor.take(2 * count)?;
+        let codes = bytes.read_bytes(2 * count).ok()?;
         let tail = self.info + 4 + 2 * count.next_multiple_of(2) as u32;
         let mut info =
             UnwindInfo { frame_register: (frame & 15, i32::from(frame >> 4) * 16), codes, parent: None, handler: None };
         if flags & IS_CHAINED != 0 {
-            info.parent = Some(RuntimeFunction::read(&mut image.cursor(tail))?);
+            info.parent = Some(RuntimeFunction::read(&mut image.reader(tail))?);
         } else if flags & HAS_HANDLER != 0 {
-            info.handler = Some(Handler::Seh { routine: image.cursor(tail).rva()?, data: tail + 4 });
+            info.handler = Some(Handler::Seh { routine: image.reader(tail).u32().map(Rva)?, data: tail + 4 });
         }
         Some(info)
     }
@@ -71,7 +73,7 @@ impl RuntimeFunction {
         let mut fp_position = None;
         for piece in self.chain(image) {
             let UnwindInfo { frame_register, mut codes, .. } = piece.info(image)?;
-            while let Some([_, code]) = codes.array() {
+            while let Ok(&[_, code]) = codes.read::<[u8; 2]>() {
                 let operand = code >> 4;
                 let mut size = 0;
                 match code & 15 {
@@ -91,8 +93,8 @@ impl RuntimeFunction {
                     // Where the epilogues are, one slot each.
                     6 => {}
                     // Vector registers.
-                    8 => _ = codes.skip(2)?,
-                    9 => _ = codes.skip(4)?,
+                    8 => codes.skip(2).ok()?,
+                    9 => codes.skip(4).ok()?,
                     // Another frame register, or the frame of an interrupt.
                     _ => return None,
                 }
@@ -111,7 +113,7 @@ impl RuntimeFunction {
 fn functions(image: &Image) -> impl Iterator<Item = RuntimeFunction> {
     let table =
         image.pe_directory(object::pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).filter(|_| image.bitness == Bitness::Bits64);
-    let mut table = Cursor(table.unwrap_or_default());
+    let mut table = Bytes(table.unwrap_or_default());
     iter::from_fn(move || RuntimeFunction::read(&mut table))
         .filter(|function| image.layout.is_code(function.range.start))
 }
