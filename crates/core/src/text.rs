@@ -14,16 +14,24 @@ pub fn decode<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>) -> Cow<'
 
 /// Reads a file or a pipe of at most `max_mib` MiB.
 pub fn read(path: &Path, max_mib: u64) -> io::Result<String> {
-    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {max_mib} MiB"));
-    let (file, max_bytes) = (File::open(path)?, max_mib << 20);
-    if file.metadata().is_ok_and(|metadata| metadata.len() > max_bytes) {
-        return Err(too_large());
+    let file = File::open(path)?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > max_mib << 20) {
+        return Err(too_large(max_mib));
     }
-    let mut bytes = Vec::new();
-    if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
-        return Err(too_large());
+    read_stream(file, max_mib)
+}
+
+/// As [`read`], from what is already open.
+pub fn read_stream(stream: impl Read, max_mib: u64) -> io::Result<String> {
+    let (mut bytes, max_bytes) = (Vec::new(), max_mib << 20);
+    if stream.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+        return Err(too_large(max_mib));
     }
     Ok(decode(&bytes, None).into_owned())
+}
+
+fn too_large(max_mib: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {max_mib} MiB"))
 }
 
 /// Spells out the characters that a terminal or an editor would obey rather than show.

@@ -1,9 +1,11 @@
 //! The lines that a unified diff adds.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use tapline_core::paths::{self, forward_slashes};
+use tapline_core::text;
 
 use super::{SettingError, unified};
 
@@ -29,11 +31,9 @@ pub(crate) struct AddedFile {
 
 impl AddedLines {
     /// With `root`, the diff's names lead from that folder. Without, each must be the end of one source's path.
+    /// The path `-` is standard input.
     pub fn read(path: &Path, root: Option<&Path>) -> Result<AddedLines, SettingError> {
-        let origin = path.display().to_string();
-        let text = tapline_core::text::read(path, MAX_MIB).map_err(|error| {
-            SettingError(format!("cannot read the diff {origin}: {error}; is this the right file?"))
-        })?;
+        let (origin, text) = if path == "-" { read_standard_input()? } else { read_file(path)? };
         let added = unified::added_lines(&text).map_err(|why| {
             SettingError(format!("{origin} is not a unified diff: {why}; make it with `git diff` or `diff -u`"))
         })?;
@@ -74,6 +74,26 @@ impl AddedLines {
     pub(crate) fn files(&self) -> impl Iterator<Item = &AddedFile> {
         self.files.values().flatten()
     }
+}
+
+/// Returns the diff's name and its text.
+fn read_file(path: &Path) -> Result<(String, String), SettingError> {
+    let origin = path.display().to_string();
+    let text = text::read(path, MAX_MIB)
+        .map_err(|error| SettingError(format!("cannot read the diff {origin}: {error}; is this the right file?")))?;
+    Ok((origin, text))
+}
+
+fn read_standard_input() -> Result<(String, String), SettingError> {
+    // On a terminal tapline would seem to hang.
+    let text = match io::stdin() {
+        input if input.is_terminal() => Err(io::Error::other("it is a terminal")),
+        input => text::read_stream(input, MAX_MIB),
+    };
+    let text = text.map_err(|error| {
+        SettingError(format!("cannot read a diff from standard input: {error}; pipe `git diff` into tapline"))
+    })?;
+    Ok(("standard input".into(), text))
 }
 
 #[cfg(test)]

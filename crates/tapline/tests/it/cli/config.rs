@@ -66,3 +66,31 @@ fn a_mistake_is_named_with_its_file() {
     }
     puppet(HOST).tapline("leaks --config absent.toml").run().exits(125).says("absent.toml");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_tilde_is_the_home_folder() {
+    let scratch = Scratch::new();
+    // In a glob, the brackets would stand for one character.
+    let home = scratch.join("home [1]");
+    scratch.write("home [1]/known.supp", "leak:^leak$\n");
+    scratch.copy(source("cli/puppet.c"), "home [1]/src/puppet.c");
+    let settings = format!(
+        "output = '~/out'\nroot = '~'\nexport = ['lcov:~/app.info']\nsuppressions = ['~/known.supp']\n\
+        include = ['~/src/*.c']\nsubstitute-path = ['{}=~/src']\n",
+        source("cli").display()
+    );
+    scratch.write("ci/tapline.toml", settings);
+    let check = puppet(Gcc).tapline("check --config ci/tapline.toml").arg("leak");
+    check.env("HOME", &home).dir(&scratch).run().exits(0);
+    assert_eq!(Results::read(home.join("out/result.json")).files().len(), 1);
+    assert!(scratch.read("home [1]/app.info").contains("SF:src/puppet.c\n"));
+}
+
+per_toolchain!(a_tilde_is_the_profile_folder_on_windows, [Pdb64], |toolchain| {
+    let echo = System::Windows.command("cmd").args(["/c", "echo", "%USERPROFILE%"]).run().exits(0);
+    let scratch = Scratch::new();
+    scratch.write("tapline.toml", "suppressions = ['~/no such folder/known.supp']");
+    let expected = format!(r"{}\no such folder\known.supp", echo.stdout.trim());
+    puppet(toolchain).tapline("leaks").dir(&scratch).run().exits(125).says(&expected);
+});

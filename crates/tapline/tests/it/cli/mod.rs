@@ -2,6 +2,8 @@
 
 mod config;
 #[cfg(unix)]
+mod diffs;
+#[cfg(unix)]
 mod endings;
 mod exit_codes;
 mod inspect;

@@ -1,16 +1,19 @@
 //! `tapline.toml`. Its keys are the options' long names, and its values become their defaults: so they are checked by
 //! the same code as the command line, and the command line wins.
 
+mod paths;
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use tapline_report::{Format, Part};
 use toml::{Table, Value};
 
+use self::paths::anchor;
 use super::{COVER_HEADING, LEAK_HEADING};
 
 const NAME: &str = "tapline.toml";
@@ -127,7 +130,7 @@ fn texts(option: &Arg, value: &Value, folder: &Path) -> Result<Vec<String>> {
             Value::String(text) if text.contains(char::is_control) => {
                 bail!("'{key}' holds a control character; put text with backslashes in 'single quotes'")
             }
-            Value::String(text) => anchor(option, text, folder),
+            Value::String(text) => anchor(option, text, folder).map_err(|why| anyhow!("{key} = \"{text}\": {why}"))?,
             Value::Integer(number) => number.to_string(),
             Value::Float(number) => number.to_string(),
             _ => bail!("'{key}' takes text or a number, not a {}", value.type_str()),
@@ -150,18 +153,6 @@ fn check(option: &Arg, text: &str) -> Result<(), String> {
         None if choices.is_empty() => "it must not be empty".into(),
         None => format!("give one of {}", choices.join(", ")),
     })
-}
-
-/// Makes a relative path count from the file's folder.
-fn anchor(option: &Arg, text: &str, folder: &Path) -> String {
-    let join = |path| folder.join(path).to_string_lossy().into_owned();
-    match (option.get_value_hint(), text.split_once(':')) {
-        (ValueHint::DirPath | ValueHint::FilePath, _) if !text.is_empty() && !text.contains('*') => join(text),
-        (_, Some((format, path))) if option.get_id() == "export" && !matches!(path, "" | "-") => {
-            format!("{format}:{}", join(path))
-        }
-        _ => text.into(),
-    }
 }
 
 /// Whether an export that is listed for every command makes sense for this one.
