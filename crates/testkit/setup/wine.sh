@@ -4,21 +4,6 @@ set -euo pipefail
 dir=$PWD
 lib64=$dir/usr/lib/x86_64-linux-gnu lib32=$dir/usr/lib/i386-linux-gnu bin=$dir/usr/lib/wine
 
-download() {
-  local mirror keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep '/debian/$' | sed -n 1p)
-  mkdir -p apt/{lists/partial,cache,debs}
-  echo "deb [arch=amd64,i386 signed-by=$keyring] $mirror trixie main" >apt/sources.list
-  local apt=(apt-get -qq -o Dir::State::lists="$dir/apt/lists" -o Dir::Cache="$dir/apt/cache"
-    -o Dir::Etc::sourcelist="$dir/apt/sources.list" -o Dir::Etc::sourceparts=/nonexistent
-    -o Dir::State::status=/dev/null -o APT::Architectures::=amd64 -o APT::Architectures::=i386)
-  "${apt[@]}" update
-  (cd apt/debs && "${apt[@]}" download wine wine64 libwine libc6 libunwind8 libgcc-s1 liblzma5 patchelf \
-    libz-mingw-w64 wine32:i386 libwine:i386 libc6:i386 libgcc-s1:i386)
-  for deb in apt/debs/*.deb; do dpkg -x "$deb" .; done
-  rm -rf apt
-}
-
 # Wine loads a DLL from its own folders only if this mark follows the DOS header.
 mark_builtin() {
   head -c 64 "$1"
@@ -50,6 +35,7 @@ make_prefix() {
   "$WINESERVER" -w
 }
 
-download
+bash debian13.sh wine wine64 libwine libc6 libunwind8 libgcc-s1 liblzma5 patchelf libz-mingw-w64 \
+  wine32:i386 libwine:i386 libc6:i386 libgcc-s1:i386
 relocate
 make_prefix

@@ -4,8 +4,8 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use testkit::setup::cross::{self, Cross};
-use testkit::setup::debian;
 use testkit::setup::wine::Wine;
+use testkit::setup::{debian, lcov};
 use testkit::workspace::{self, CommandExt};
 
 pub fn setup() -> Result<ExitCode> {
@@ -15,6 +15,7 @@ pub fn setup() -> Result<ExitCode> {
         debian::install(&[debian::CROSS_PACKAGES, debian::TEST_PACKAGES, &["git"]].concat())?;
         Cross::install()?;
         Wine::install()?;
+        lcov::install()?;
     }
     Ok(ExitCode::SUCCESS)
 }

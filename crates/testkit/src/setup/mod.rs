@@ -2,6 +2,7 @@
 
 pub mod cross;
 pub mod debian;
+pub mod lcov;
 pub mod wine;
 
 use std::fs;
@@ -46,6 +47,6 @@ impl Recipe {
             self.files.iter().try_for_each(|(name, text)| fs::write(dir.join(name), text))?;
             Command::new("bash").arg(format!("{}.sh", self.name)).current_dir(dir).read().map(drop)
         });
-        installed.with_context(|| format!("cannot install the {} for Windows builds and tests", self.name))
+        installed.with_context(|| format!("cannot install the {} that builds and tests need", self.name))
     }
 }

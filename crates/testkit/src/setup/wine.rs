@@ -19,7 +19,7 @@ pub struct Wine {
 
 impl Wine {
     pub fn install() -> Result<Wine> {
-        Ok(Wine { dir: Recipe::new("wine", &[setup_file!("wine.sh")], ()).install()? })
+        Ok(Wine { dir: Recipe::new("wine", &[setup_file!("wine.sh"), setup_file!("debian13.sh")], ()).install()? })
     }
 
     /// Wine's services outlive the program that starts them, and would hold its pipes open. So they start here.
