@@ -4,11 +4,13 @@ const LINE_STATES = {
   hit: { sign: "✓", label: "ran" },
   partial: { sign: "◐", label: "ran, but not every way" },
   missed: { sign: "✗", label: "never ran" },
+  codeless: { sign: "∅", label: "has no code of its own" },
 };
 
 class Annotations {
   constructor(file) {
-    const { hit = [], missed = [], branches = [], allocation_sites = [] } = report.files[file].coverage ?? {};
+    const coverage = report.files[file].coverage ?? {};
+    const { hit = [], missed = [], optimized_out = [], branches = [], allocation_sites = [] } = coverage;
     const change = report.coverage_change?.files.find((change) => change.file === file);
     this.branches = groupBy(branches, (branch) => branch.line);
     this.unrun = groupBy(
@@ -19,6 +21,7 @@ class Annotations {
     this.gained = new Set(change?.gained);
     this.lost = new Set(change?.lost);
     this.states = new Map(missed.map((line) => [line, "missed"]));
+    for (const line of optimized_out) this.states.set(line, "codeless");
     for (const line of hit) this.states.set(line, this.ways(line).includes("not-taken") ? "partial" : "hit");
   }
 
@@ -30,9 +33,11 @@ class Annotations {
   /** What one can jump between: for each thing that the file has any of, its name, its key and its lines. */
   stops() {
     const inState = (state) => [...this.states.keys()].filter((line) => this.states.get(line) === state);
+    const unmeasured = [...this.branches.keys()].filter((line) => this.ways(line).includes("unmeasured"));
     return [
       { name: "missed", key: "n", lines: inState("missed") },
       { name: "partly taken", key: "b", lines: inState("partial") },
+      { name: "unmeasured", key: "u", lines: unmeasured },
       { name: "leak", key: "l", lines: [...this.leaks.keys()] },
       { name: "change", key: "c", lines: [...this.gained, ...this.lost] },
     ]
@@ -44,14 +49,14 @@ class Annotations {
     return this.branches.get(line)?.flatMap((branch) => branch.ways) ?? [];
   }
 
-  /** Such as `1/2`, with `?` if further ways could not be measured. */
+  /** Such as `1/2`, with `?` if some of the others could not be measured. */
   waysCell(line) {
     const ways = this.ways(line);
     const count = (state) => ways.filter((way) => way === state).length;
     const [taken, unmeasured] = [count("taken"), count("unmeasured")];
     const measured = ways.length - unmeasured;
     const title = ways.length > 0 && `${taken} taken, ${measured - taken} not taken, ${unmeasured} unmeasured`;
-    return el("span.ways", { title }, measured > 0 && `${taken}/${measured}`, unmeasured > 0 && "?");
+    return el("span.ways", { title }, ways.length > 0 && `${taken}/${ways.length}`, unmeasured > 0 && "?");
   }
 
   leakLink(line) {

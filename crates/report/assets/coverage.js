@@ -21,7 +21,7 @@ function coverageView() {
     const twisty = node.children.length ? [{ onclick: toggle }, node.showsChildren ? "▾" : "▸"] : null;
     return [
       el("span.twisty", { style: `margin-left: ${node.depth * 1.1}rem` }, twisty),
-      node.type === "function" && el("span.outcome", ranLabel(node.hit)),
+      node.type === "function" && el("span.outcome", ranLabel(node.hit, node.no_code)),
       node.type === "folder" ? clippedPath("span.folder", `${node.name}/`) : clipped(`span.${node.type}`, node.name),
       node.line && el("span.quiet", `line ${node.line}`),
       node.approximate &&
@@ -66,18 +66,20 @@ function coverageView() {
   });
 
   const files = counted(report.files.filter((file) => file.coverage).length, "file");
-  const unmeasured = all.unmeasured_ways
-    ? ` · branches leave out ${counted(all.unmeasured_ways, "way")} that could not be measured`
-    : "";
+  const notes = [
+    files,
+    all.unmeasured_ways > 0 && `${counted(all.unmeasured_ways, "unmeasured way")} counted as not taken`,
+    all.optimized_out > 0 && `${counted(all.optimized_out, "statement")} with no code left out`,
+  ];
   const status = el(
     ".status",
-    el("span", files + unmeasured),
+    el("span", notes.filter(Boolean).join(" · ")),
     el("span", "→ shows functions · ← closes · Enter opens the source"),
   );
   const toolbar = el(".toolbar", table.searchBox("Search files, functions"));
   return { element: el(".view", toolbar, table.element, status), focus: () => table.focus() };
 }
 
-function ranLabel(ran) {
-  return ran ? el("span.good", "✓ ran") : el("span.bad", "✗ never ran");
+function ranLabel(ran, hasNoCode = false) {
+  return ran ? el("span.good", "✓ ran") : el("span.bad", hasNoCode ? "✗ in no binary" : "✗ never ran");
 }

@@ -62,11 +62,12 @@ function sourceView(file) {
     buttons.length > 0 && [el("span.quiet", "Next"), buttons],
     finder(text ?? [], () => list.cursor, goTo),
   );
-  const legend =
-    coverage &&
-    Object.entries(LINE_STATES).map(([state, { sign, label }]) =>
-      el(`span.legend.${state}`, el("span.sign", sign), label),
-    );
+  const legend = coverage && [
+    Object.entries(LINE_STATES)
+      .filter(([state]) => state !== "codeless" || totals.optimized_out > 0)
+      .map(([state, { sign, label }]) => el(`span.legend.${state}`, el("span.sign", sign), label)),
+    totals.unmeasured_ways > 0 && el("span.legend", el("span.sign", "?"), "a way could not be measured"),
+  ];
   const status = el(".status", el("span", legend), el("span", "Shift jumps backwards · Esc goes back"));
   const warning = problem && el("p.notice", `This file ${problem}.`, coverage && " The numbers are those of the run.");
   const body = el(".source-body", list.element, overview(notes, numbers, goTo));
@@ -107,7 +108,7 @@ function overview(notes, numbers, goTo) {
   const slots = new Map();
   numbers.forEach((line, index) => {
     const state = notes.leaks.has(line) ? "leak" : notes.states.get(line);
-    if (state && state !== "hit")
+    if (state && state !== "hit" && state !== "codeless")
       slots.set(`${state} ${Math.floor((index / numbers.length) * SLOTS)}`, { state, line, index });
   });
   const tick = ({ state, line, index }) =>

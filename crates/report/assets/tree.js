@@ -28,7 +28,7 @@ function coverageTree() {
 }
 
 function fileNode({ index, name: path, coverage, totals, problem }, name) {
-  const children = coverage.functions.map(({ name, line, hit }) => {
+  const children = coverage.functions.map(({ name, line, hit, no_code }) => {
     return {
       type: "function",
       name,
@@ -36,6 +36,7 @@ function fileNode({ index, name: path, coverage, totals, problem }, name) {
       file: index,
       line,
       hit,
+      no_code,
       children: [],
       totals: {},
       leaked: 0,

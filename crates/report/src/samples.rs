@@ -1,5 +1,6 @@
 //! Small results for the tests of this crate.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tapline_core::Pid;
@@ -74,6 +75,14 @@ pub fn file(path: &str, hit: &[u32], missed: &[u32]) -> CoveredFile {
     CoveredFile { path: path.into(), hit: hit.into(), missed: missed.into(), ..CoveredFile::default() }
 }
 
+pub fn function(name: &str, lines: RangeInclusive<u32>, hit: bool) -> CoveredFunction {
+    CoveredFunction { name: name.into(), line: *lines.start(), end_line: Some(*lines.end()), hit, no_code: false }
+}
+
+pub fn branch(line: u32, ways: &[Way]) -> Branch {
+    Branch { line, index: 0, ways: ways.into(), leads_to: Vec::new() }
+}
+
 pub fn covering(module: &str, files: Vec<CoveredFile>) -> Report {
     let coverage = Coverage { modules: vec![CoveredModule { path: module.into(), files }], traps: 3, system_files: 0 };
     Report { coverage: Some(coverage), ..Report::new(run()) }
@@ -81,11 +90,9 @@ pub fn covering(module: &str, files: Vec<CoveredFile>) -> Report {
 
 /// A file with some of everything, as `check` gives it.
 pub fn checked_file() -> CoveredFile {
-    let function = |name: &str, line, hit| CoveredFunction { name: name.into(), line, hit, ..Default::default() };
-    let branch = |line, ways: &[Way]| Branch { line, index: 0, ways: ways.into(), leads_to: Vec::new() };
     let site = |line, ran| AllocationSite { line, index: 0, allocator: "malloc".into(), ran };
     CoveredFile {
-        functions: vec![function("used(int, char)", 3, true), function("unused", 12, false)],
+        functions: vec![function("used(int, char)", 3..=9, true), function("unused", 12..=14, false)],
         branches: vec![
             branch(4, &[Way::Taken, Way::NotTaken]),
             branch(5, &[Way::Unmeasured, Way::Taken]),

@@ -55,8 +55,11 @@ impl FileDiff {
     fn of(old: &CoveredFile, new: &CoveredFile) -> FileDiff {
         let edited = old.checksum.as_ref().zip(new.checksum.as_ref()).is_some_and(|(old, new)| old != new);
         let ran = |file: &CoveredFile, line: &u32| file.hit.binary_search(line).is_ok();
-        let only_in =
-            |one: &CoveredFile, other| one.hit.iter().copied().filter(|line| !edited && !ran(other, line)).collect();
+        let may_have_run =
+            |file: &CoveredFile, line: &u32| ran(file, line) || file.optimized_out.binary_search(line).is_ok();
+        let only_in = |one: &CoveredFile, other| {
+            one.hit.iter().copied().filter(|line| !edited && !may_have_run(other, line)).collect()
+        };
         let lines = new.lines().into_iter().map(|(line, _)| line);
         FileDiff {
             path: if new.path.is_empty() { old.path.clone() } else { new.path.clone() },
@@ -65,7 +68,23 @@ impl FileDiff {
             gained: only_in(new, old),
             lost: only_in(old, new),
             edited,
-            unchanged: lines.filter(|line| ran(old, line) == ran(new, line)).collect(),
+            unchanged: lines
+                .filter(|line| ran(old, line) == ran(new, line) || old.optimized_out.binary_search(line).is_ok())
+                .collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::file;
+
+    #[test]
+    fn a_line_that_one_build_has_no_code_for_is_neither_gained_nor_lost() {
+        let optimized = CoveredFile { optimized_out: vec![2], ..file("/a.c", &[1], &[3]) };
+        let plain = file("/a.c", &[1, 2, 3], &[]);
+        assert_eq!(FileDiff::of(&plain, &optimized).lost, [3]);
+        assert_eq!(FileDiff::of(&optimized, &plain).gained, [3]);
     }
 }

@@ -3,6 +3,7 @@
 mod cobertura;
 mod folded;
 mod lcov;
+mod names;
 mod pprof;
 mod sarif;
 mod sonar;
@@ -118,6 +119,14 @@ impl Format {
 }
 
 impl Export {
+    /// What the user should be told of it: each way in which its figures differ from the result's.
+    pub fn caveats(&self, report: &Report, options: &Options) -> Vec<String> {
+        match (self.format, &report.coverage) {
+            (Format::Lcov, Some(coverage)) => lcov::caveats(&coverage.files(), &options.root_of(report)),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it makes a file for each process and snapshot, in the folder that its destination names.
     pub fn is_series(&self) -> bool {
         self.format == Format::Leakdiag

@@ -7,7 +7,7 @@ use crate::root::Root;
 pub fn write(files: &[CoveredFile], root: &Root) -> Vec<u8> {
     Xml::document(|xml| {
         xml.element("coverage", &[("version", &1)], |xml| {
-            for file in files {
+            for file in files.iter().filter(|file| file.has_lines()) {
                 xml.element("file", &[("path", &root.portable(&file.path))], |xml| list_lines(xml, file));
             }
         });

@@ -16,27 +16,67 @@ fn render(format: Format, report: &Report) -> String {
 }
 
 #[test]
-fn lcov_has_functions_and_only_the_measured_ways() {
+fn lcov_has_functions_and_every_way() {
     let expected = "TN: SF:src/app.c FN:3,used(int;_char) FN:12,unused FNDA:1,used(int;_char) FNDA:0,unused FNF:2 FNH:1 \
-        BRDA:4,0,0,1 BRDA:4,0,1,0 BRDA:5,0,0,1 BRDA:12,0,0,- BRDA:12,0,1,- BRF:5 BRH:2 \
-        DA:3,1 DA:4,1 DA:5,1 DA:6,0 DA:9,1 DA:12,0 DA:14,0 LF:7 LH:4 end_of_record ";
+        BRDA:4,0,0,1 BRDA:4,0,1,0 BRDA:5,0,0,0 BRDA:5,0,1,1 BRDA:5,1,0,0 BRDA:5,1,1,0 BRDA:12,0,0,- BRDA:12,0,1,- \
+        BRF:8 BRH:2 DA:3,1 DA:4,1 DA:5,1 DA:6,0 DA:9,1 DA:12,0 DA:14,0 LF:7 LH:4 end_of_record ";
     assert_eq!(render(Format::Lcov, &checked()).replace(' ', "_").replace('\n', " "), expected);
 }
 
 #[test]
-fn the_xml_formats_count_only_the_measured_ways() {
+fn the_xml_formats_count_an_unmeasured_way_as_not_taken() {
     let (cobertura, sonar) = (render(Format::Cobertura, &checked()), render(Format::Sonar, &checked()));
     for (xml, expected) in [
-        (&cobertura, r#"lines-covered="4" lines-valid="7" branches-covered="2" branches-valid="5""#),
+        (&cobertura, r#"lines-covered="4" lines-valid="7" branches-covered="2" branches-valid="8""#),
         (&cobertura, "<source>/project</source>"),
-        (&cobertura, r#"<line number="5" hits="1" branch="true" condition-coverage="100% (1/1)"/>"#),
-        (&cobertura, r#"<line number="9" hits="1" branch="false"/>"#),
+        (&cobertura, r#"<line number="3" hits="1" branch="false"/>"#),
+        (&cobertura, r#"<line number="5" hits="1" branch="true" condition-coverage="50% (1/2)"/>"#),
+        (&cobertura, r#"<line number="9" hits="1" branch="true" condition-coverage="0% (0/2)"/>"#),
         (&sonar, r#"<file path="src/app.c">"#),
+        (&sonar, r#"<lineToCover lineNumber="3" covered="true"/>"#),
         (&sonar, r#"<lineToCover lineNumber="4" covered="true" branchesToCover="2" coveredBranches="1"/>"#),
-        (&sonar, r#"<lineToCover lineNumber="9" covered="true"/>"#),
+        (&sonar, r#"<lineToCover lineNumber="9" covered="true" branchesToCover="2" coveredBranches="0"/>"#),
     ] {
         assert!(xml.contains(expected), "no {expected} in {xml}");
     }
+}
+
+#[test]
+fn a_cobertura_method_has_the_lines_up_to_its_end_or_to_the_next() {
+    let endless = |name, line| CoveredFunction { end_line: None, ..function(name, line..=line, true) };
+    let functions = vec![
+        function("f<int>(int (*)(char)) const", 1..=2, true),
+        function("f<char>(char)", 1..=2, false),
+        endless("(anonymous namespace)::g", 5),
+        endless("<lambda_1>::operator()", 7),
+        endless("<lambda_1>::operator()", 9),
+    ];
+    let file =
+        CoveredFile { functions, branches: vec![branch(1, &[Way::Taken])], ..file("/a", &[1, 3, 5, 7, 9], &[2, 6]) };
+    let xml = render(Format::Cobertura, &covering("/app", vec![file]));
+    let brief = |method: &str| {
+        let values: Vec<_> = method.split('"').skip(1).step_by(2).collect();
+        let numbers = method.split("number=\"").skip(1).map(|rest| &rest[..1]);
+        format!("{} | {}", values[..4].join(" | "), numbers.collect::<String>())
+    };
+    let methods: Vec<_> = xml.split("</methods>").next().unwrap().split("<method ").skip(1).map(brief).collect();
+    let expected = [
+        "f&lt;char&gt; | (char) | 0 | 0 | 12",
+        "f&lt;int&gt; | (int (*)(char)) const | 0.5 | 1 | 12",
+        "(anonymous namespace)::g |  | 0.5 | 0 | 56",
+        "&lt;lambda_1&gt;::operator() |  | 1 | 0 | 7",
+        "&lt;lambda_1&gt;::operator() (line 9) |  | 1 | 0 | 9",
+    ];
+    assert_eq!(methods, expected);
+}
+
+#[test]
+fn statements_without_code_are_in_no_export() {
+    let root = Root::default();
+    let exports =
+        |files: &[_]| [lcov::write(files, &root), cobertura::write(files, &[], &root), sonar::write(files, &root)];
+    let with = |file| CoveredFile { optimized_out: vec![7, 13], ..file };
+    assert_eq!(exports(&[with(checked_file()), with(file("/b.c", &[], &[]))]), exports(&[checked_file()]));
 }
 
 #[test]

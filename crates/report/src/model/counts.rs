@@ -24,9 +24,11 @@ pub struct Ratio {
 pub struct Totals {
     pub lines: Ratio,
     pub functions: Ratio,
-    /// Counts the ways that were measured.
+    /// Counts ways. One that could not be measured is in the total, so that 100% means all.
     pub branches: Ratio,
     pub unmeasured_ways: u64,
+    /// Statements without code of their own, which are in no ratio.
+    pub optimized_out: u64,
     pub allocation_sites: Ratio,
 }
 
@@ -96,6 +98,7 @@ impl AddAssign for Totals {
         self.functions += other.functions;
         self.branches += other.branches;
         self.unmeasured_ways += other.unmeasured_ways;
+        self.optimized_out += other.optimized_out;
         self.allocation_sites += other.allocation_sites;
     }
 }

@@ -110,10 +110,15 @@ impl CoveredFile {
         Totals {
             lines: Ratio { covered: self.hit.len() as u64, total: (self.hit.len() + self.missed.len()) as u64 },
             functions: self.functions.iter().map(|function| function.hit).collect(),
-            branches: ways().filter_map(|way| way.taken()).collect(),
+            branches: ways().map(|&way| way == Way::Taken).collect(),
             unmeasured_ways: ways().filter(|way| way.taken().is_none()).count() as u64,
+            optimized_out: self.optimized_out.len() as u64,
             allocation_sites: self.allocation_sites.iter().map(|site| site.ran).collect(),
         }
+    }
+
+    pub fn has_lines(&self) -> bool {
+        !self.hit.is_empty() || !self.missed.is_empty()
     }
 
     /// Every measured line in order, with whether it ran.
@@ -124,11 +129,11 @@ impl CoveredFile {
         lines
     }
 
-    /// For each line that has measured ways, how many of them were taken.
+    /// For each line that has ways, how many of them were shown to be taken.
     pub fn ways_by_line(&self) -> BTreeMap<u32, Ratio> {
         let mut lines = BTreeMap::<u32, Ratio>::new();
         for branch in &self.branches {
-            *lines.entry(branch.line).or_default() += branch.ways.iter().filter_map(|way| way.taken()).collect();
+            *lines.entry(branch.line).or_default() += branch.ways.iter().map(|&way| way == Way::Taken).collect();
         }
         lines.retain(|_, ways| ways.total > 0);
         lines

@@ -30,8 +30,10 @@ pub fn check(report: &Report, path: &Path) -> Result<()> {
         return damaged(format!("it refers to run {run}, which it does not list"));
     }
     let modules = report.coverage.iter().flat_map(|coverage| &coverage.modules);
-    if let Some(file) = modules.flat_map(|module| &module.files).find(|file| !has_sound_lines(file)) {
-        return damaged(format!("the lines of {} are out of order, or both hit and missed", printable(&file.path)));
+    for file in modules.flat_map(|module| &module.files) {
+        if let Some(fault) = fault_in(file) {
+            return damaged(format!("in {}, {fault}", printable(&file.path)));
+        }
     }
     let of_sites = report.leaks.iter().flat_map(|leaks| &leaks.sites).map(|site| site.frames.len());
     let of_history = report.history.stacks.values().map(|stack| stack.frames.len());
@@ -48,7 +50,42 @@ fn run_indexes(report: &Report) -> impl Iterator<Item = usize> {
     in_leaks.chain(report.history.moments.iter().map(|moment| moment.run))
 }
 
-fn has_sound_lines(file: &CoveredFile) -> bool {
-    let ascends = |lines: &[u32]| lines.is_sorted_by(|a, b| a < b);
-    ascends(&file.hit) && ascends(&file.missed) && file.missed.iter().all(|line| file.hit.binary_search(line).is_err())
+fn fault_in(file: &CoveredFile) -> Option<&'static str> {
+    let CoveredFile { hit, missed, optimized_out, functions, branches, .. } = file;
+    let overlap = |some: &[u32], others: &[u32]| some.iter().any(|line| others.binary_search(line).is_ok());
+    if ![hit, missed, optimized_out].iter().all(|lines| lines.is_sorted_by(|a, b| a < b)) {
+        Some("the lines are out of order")
+    } else if overlap(missed, hit) {
+        Some("a line is both hit and missed")
+    } else if overlap(optimized_out, hit) || overlap(optimized_out, missed) {
+        Some("a line is both measured and optimized out")
+    } else if functions.iter().any(|function| function.end_line.is_some_and(|end| end < function.line)) {
+        Some("a function ends before it starts")
+    } else if branches.iter().any(|branch| ![0, branch.ways.len()].contains(&branch.leads_to.len())) {
+        Some("a branch does not lead to as many lines as it has ways")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::{checked_file, covering};
+
+    #[test]
+    fn a_file_that_contradicts_itself_is_refused() {
+        let outcome = |change: fn(&mut CoveredFile)| {
+            let mut file = checked_file();
+            change(&mut file);
+            check(&covering("/app", vec![file]), Path::new("result.json")).map_err(|error| error.to_string())
+        };
+        outcome(|file| (file.optimized_out, file.branches[0].leads_to) = (vec![7, 8], vec![5, 0])).unwrap();
+        let refuses = |change, fault: &str| assert!(outcome(change).unwrap_err().contains(fault), "{fault}");
+        refuses(|file| file.optimized_out = vec![8, 7], "in /project/src/app.c, the lines are out of order");
+        refuses(|file| file.optimized_out = vec![3], "both measured and optimized out");
+        refuses(|file| file.optimized_out = vec![6], "both measured and optimized out");
+        refuses(|file| file.functions[0].end_line = Some(2), "ends before it starts");
+        refuses(|file| file.branches[0].leads_to = vec![5], "as many lines as it has ways");
+    }
 }

@@ -1,32 +1,58 @@
 //! Coverage as text: a table of files, and the allocation sites that never ran.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::{Form, Page, Tone};
-use crate::model::{CoveredFile, Ratio, Totals, counted, grouped};
+use crate::model::{CoveredFile, Ratio, Totals, Way, counted, grouped};
 
 const SUMMARY_FILES: usize = 15;
 const SUMMARY_SITES: usize = 8;
 
-pub fn write(page: &mut Page, files: &[CoveredFile]) {
+pub fn write(page: &mut Page, files: &[CoveredFile], system_files: u64) {
     let totals: Totals = files.iter().map(CoveredFile::totals).sum();
     page.paragraph();
-    if totals.lines.total == 0 {
-        return page.line(Tone::Warning, "No lines were measured");
-    }
     let Ratio { covered, total } = totals.lines;
-    let scope =
-        format!("{} of {} in {}", grouped(covered), counted(total, "line"), counted(files.len() as u64, "file"));
-    page.line(Tone::Strong, format!("Covered {}: {scope}", totals.lines));
-    write_table(page, files, totals);
-    if totals.unmeasured_ways > 0 {
-        let ways = counted(totals.unmeasured_ways, "more way");
-        page.line(Tone::Quiet, format!("  Branches leave out {ways} that could not be measured"));
+    if total == 0 {
+        page.line(Tone::Warning, "No lines were measured");
+    } else {
+        let scope =
+            format!("{} of {} in {}", grouped(covered), counted(total, "line"), counted(files.len() as u64, "file"));
+        page.line(Tone::Strong, format!("Covered {}: {scope}", totals.lines));
+        write_table(page, files, totals);
     }
+    write_caveats(page, totals, system_files);
     write_allocation_sites(page, files, totals.allocation_sites);
     if page.form == Form::Full {
         files.iter().for_each(|file| write_misses(page, file));
     }
+}
+
+/// What the figures do not show.
+fn write_caveats(page: &mut Page, totals: Totals, system_files: u64) {
+    let mut say = |count, noun, of_one, of_many| {
+        if count > 0 {
+            page.line(Tone::Quiet, format!("  {} {}", counted(count, noun), if count == 1 { of_one } else { of_many }));
+        }
+    };
+    say(
+        totals.unmeasured_ways,
+        "way",
+        "of a branch could not be measured, and counts as not taken",
+        "of branches could not be measured, and count as not taken",
+    );
+    say(
+        totals.optimized_out,
+        "statement",
+        "has no code of its own, so tapline cannot tell whether it ran",
+        "have no code of their own, so tapline cannot tell whether they ran",
+    );
+    say(
+        system_files,
+        "file",
+        "was left out as the system's (--include brings it in)",
+        "were left out as the system's (--include brings them in)",
+    );
 }
 
 fn write_table(page: &mut Page, files: &[CoveredFile], all: Totals) {
@@ -82,22 +108,42 @@ fn write_misses(page: &mut Page, file: &CoveredFile) {
     let ran = |line: &u32| file.hit.binary_search(line).is_ok();
     let partly: Vec<_> =
         file.ways_by_line().into_iter().filter(|(line, ways)| ran(line) && ways.missed() > 0).collect();
-    if file.missed.is_empty() && partly.is_empty() {
+    let unrun: Vec<_> = file.functions.iter().filter(|function| !function.hit).collect();
+    if file.missed.is_empty() && partly.is_empty() && file.optimized_out.is_empty() && unrun.is_empty() {
         return;
     }
     page.paragraph();
     page.line(Tone::Strong, page.root.shorten(&file.path));
     if !file.missed.is_empty() {
-        page.line(Tone::Plain, format!("  missed lines: {}", ranges(&file.missed, &file.hit)));
+        let mut others = [&file.hit[..], &file.optimized_out].concat();
+        others.sort();
+        page.line(Tone::Plain, format!("  missed lines: {}", ranges(&file.missed, &others)));
+    }
+    if !file.optimized_out.is_empty() {
+        let others: Vec<_> = file.lines().into_iter().map(|(line, _)| line).collect();
+        page.line(Tone::Plain, format!("  lines with no code of their own: {}", ranges(&file.optimized_out, &others)));
     }
     if !partly.is_empty() {
-        let lines: Vec<_> =
-            partly.iter().map(|(line, ways)| format!("{line} ({}/{})", ways.covered, ways.total)).collect();
-        page.line(Tone::Plain, format!("  partly taken branches: {}", lines.join(", ")));
+        page.line(Tone::Plain, format!("  partly taken branches: {}", list_ways(file, &partly)));
     }
-    for function in file.functions.iter().filter(|function| !function.hit) {
-        page.line(Tone::Plain, format!("  {}: {} never ran", page.place(&file.path, function.line), function.name));
+    for function in unrun {
+        let fate = if function.no_code { "is in no binary" } else { "never ran" };
+        page.line(Tone::Plain, format!("  {}: {} {fate}", page.place(&file.path, function.line), function.name));
     }
+}
+
+/// As `4 (1/2), 5 (1/3; 1 unmeasured)`.
+fn list_ways(file: &CoveredFile, lines: &[(u32, Ratio)]) -> String {
+    let mut unmeasured = BTreeMap::<u32, usize>::new();
+    for branch in &file.branches {
+        *unmeasured.entry(branch.line).or_default() +=
+            branch.ways.iter().filter(|&&way| way == Way::Unmeasured).count();
+    }
+    let entry = |(line, Ratio { covered, total }): &(u32, Ratio)| match unmeasured[line] {
+        0 => format!("{line} ({covered}/{total})"),
+        count => format!("{line} ({covered}/{total}; {count} unmeasured)"),
+    };
+    lines.iter().map(entry).collect::<Vec<_>>().join(", ")
 }
 
 /// As `3, 7-12`. A range spans lines without code, but none of the `others`.

@@ -41,7 +41,7 @@ fn write_findings(page: &mut Page, report: &Report) {
         leaks::write(page, found, &report.runs);
     }
     if let Some(measured) = &report.coverage {
-        coverage::write(page, &measured.files());
+        coverage::write(page, &measured.files(), measured.system_files);
     }
 }
 

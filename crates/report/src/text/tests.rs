@@ -48,8 +48,8 @@ Leaked 1,500 bytes in 1 block, of 1,200 allocations seen
 
 Covered 57.1%: 4 of 7 lines in 1 file
        Lines   Functions    Branches  File
-  4/7  57.1%  1/2  50.0%  2/5  40.0%  src/app.c
-  Branches leave out 3 more ways that could not be measured
+  4/7  57.1%  1/2  50.0%  2/8  25.0%  src/app.c
+  3 ways of branches could not be measured, and count as not taken
 
 1 of 2 allocation sites in your code ran; not checked for leaks:
   src/app.c:14: malloc never ran
@@ -59,10 +59,38 @@ What tapline could not see
 ";
     assert_eq!(summarize(&report), expected);
     let everything = full(&report, Root("/project".into()));
-    for line in ["    middle in libc.so.6\n", "cache at src/app.c:4", "missed lines: 6, 12-14\n", "branches: 4 (1/2)\n"]
-    {
+    let ways = "branches: 4 (1/2), 5 (1/2; 1 unmeasured), 9 (0/2; 2 unmeasured)\n";
+    for line in ["    middle in libc.so.6\n", "cache at src/app.c:4", "missed lines: 6, 12-14\n", ways] {
         assert_has(&everything, line);
     }
+}
+
+#[test]
+fn what_has_no_code_is_told_apart_from_what_was_missed() {
+    let functions = vec![CoveredFunction { no_code: true, ..function("dropped", 7..=8, false) }];
+    let file = CoveredFile { optimized_out: vec![3, 4, 6], functions, ..file("/a.c", &[1], &[2, 7, 8]) };
+    let mut page = Page::new(Form::Full, Root::default());
+    coverage::write(&mut page, &[file], 0);
+    let expected = "\
+Covered 25.0%: 1 of 4 lines in 1 file
+       Lines   Functions  File
+  1/4  25.0%  0/1   0.0%  /a.c
+  3 statements have no code of their own, so tapline cannot tell whether they ran
+
+/a.c
+  missed lines: 2, 7-8
+  lines with no code of their own: 3-6
+  /a.c:7: dropped is in no binary
+";
+    assert_eq!(page.finish(), expected);
+}
+
+#[test]
+fn the_systems_files_are_owned_up_to_even_with_no_line_left() {
+    let mut report = covering("/app", vec![]);
+    report.coverage.as_mut().unwrap().system_files = 12;
+    let expected = "No lines were measured\n  12 files were left out as the system's (--include brings them in)\n";
+    assert_eq!(summarize(&report), expected);
 }
 
 #[test]

@@ -3,4 +3,5 @@
 
 mod browser;
 mod large;
+mod marks;
 mod pages;

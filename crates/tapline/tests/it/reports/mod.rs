@@ -1,6 +1,8 @@
 //! Results and exports of real runs, read back by other people's tools.
 
 mod damage;
+#[cfg(unix)]
+mod lcov;
 mod merging;
 mod mutation;
 #[cfg(unix)]

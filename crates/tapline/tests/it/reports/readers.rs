@@ -21,6 +21,7 @@ fn other_tools_read_the_exports_and_find_the_same_numbers() {
     summary_and_text_point_at_the_lines(&run);
     genhtml_agrees(&run, hit, total);
     diff_cover_agrees(&run, hit, total);
+    cobertura_has_the_functions(&run);
     sonar_is_well_formed_and_agrees(&run, hit, total);
     sarif_is_valid(&run);
 
@@ -29,6 +30,19 @@ fn other_tools_read_the_exports_and_find_the_same_numbers() {
     let folded = run.dir.read("tapline-report/stacks.folded");
     assert!(folded.contains(";main;remember_order;calloc 3000\n"), "{folded}");
     assert_eq!(folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum::<u64>(), bytes);
+}
+
+#[test]
+fn a_result_without_lines_can_be_exported_in_every_format() {
+    let dir = Scratch::new();
+    dir.write("empty.json", r#"{ "format": 1, "coverage": { "modules": [] } }"#);
+    let exports = ["html", "text", "lcov", "cobertura", "sonar", "occ"].map(|format| format!("--export={format}"));
+    let run = System::Linux.tapline("report empty.json").args(exports).dir(&dir).run().exits(0);
+    tool(&run, "xmllint").args(["--noout", "tapline-report/cobertura.xml", "tapline-report/sonar.xml"]).run().exits(0);
+    diff_cover_agrees(&run, 0, 0);
+    assert_eq!(dir.read("tapline-report/lcov.info"), "");
+    assert!(dir.read("tapline-report/report.txt").contains("No lines were measured"));
+    System::Linux.tapline("report tapline-report/coverage.cov -o again").dir(&dir).run().exits(0).says("No lines");
 }
 
 fn tool(run: &Run, program: &str) -> Cmd {
@@ -62,6 +76,23 @@ reader = XmlCoverageReporter([xml.parse('tapline-report/cobertura.xml')])
 print(len(reader.violations(sys.argv[1])), len(reader.measured_lines(sys.argv[1])))";
     let counts = tool(run, PYTHON).args(["-c", SCRIPT, shop::SOURCE]).run().exits(0);
     assert_eq!(counts.stdout, format!("{} {total}\n", total - hit));
+}
+
+fn cobertura_has_the_functions(run: &Run) {
+    const SCRIPT: &str = "
+import xml.etree.ElementTree as xml
+[file] = xml.parse('tapline-report/cobertura.xml').iter('class')
+methods, lines = file
+assert (methods.tag, lines.tag) == ('methods', 'lines')
+for method in methods:
+    assert method.keys() == ['name', 'signature', 'line-rate', 'branch-rate', 'complexity']
+    [own] = method
+    assert all(any(line.attrib == other.attrib for other in lines) for line in own)
+    print(method.get('name'), method.get('line-rate'), *[line.get('number') for line in own], '')";
+    let methods = tool(run, PYTHON).args(["-c", SCRIPT]).run().exits(0).stdout.clone();
+    let unrun = format!(" {} ", shop::line("unrun"));
+    let holders: Vec<_> = methods.lines().filter(|method| method.contains(&unrun)).collect();
+    assert!(methods.lines().count() == 5 && holders.len() == 1 && holders[0].starts_with("refund 0 "), "{methods}");
 }
 
 fn sonar_is_well_formed_and_agrees(run: &Run, hit: usize, total: usize) {

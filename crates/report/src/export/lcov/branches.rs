@@ -1,0 +1,47 @@
+//! Where branches are listed. lcov 2 demands that a line with branches has run if, and only if, one of its ways was taken.
+//!
+//! A line can run without reaching its branches, or have only ways that could not be measured. To drop those branches
+//! would raise the percentage, so they are listed on the nearest line that has a taken way. A missed line would not
+//! do, because `lcov -a` may unite it with a run in which it is hit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Lines, nearest};
+use crate::model::{Branch, CoveredFile, Way};
+
+pub struct Placed {
+    pub lines: Lines,
+    /// For each line its branches, and for each of those whether each way was taken.
+    pub blocks: BTreeMap<u32, Vec<Vec<bool>>>,
+    /// Lines that ran but are given as missed, because no line of the file could take their branches.
+    pub understated: BTreeSet<u32>,
+}
+
+/// The file must have a line.
+pub fn place(file: &CoveredFile) -> Placed {
+    let mut lines: Lines = file.lines().into_iter().collect();
+    let numbers: Vec<u32> = lines.keys().copied().collect();
+    let was_taken = |branch: &Branch| branch.ways.contains(&Way::Taken);
+    let taken = file.branches.iter().filter(|branch| was_taken(branch));
+    let with_taken_way = Vec::from_iter(BTreeSet::from_iter(taken.filter_map(|it| nearest(&file.hit, it.line))));
+    let line_for = |branch: &Branch| match lines.get(&branch.line) {
+        Some(false) if !was_taken(branch) => Some(branch.line),
+        _ => nearest(&with_taken_way, branch.line).or_else(|| nearest(&numbers, branch.line)),
+    };
+    let branches = file.branches.iter().filter(|branch| !branch.ways.is_empty());
+    let mut placed: Vec<_> = branches.filter_map(|branch| Some((line_for(branch)?, branch))).collect();
+    // A line's own branches come first, so that they have the same numbers in the export of every run.
+    placed.sort_by_key(|&(line, branch)| line != branch.line);
+
+    let (mut blocks, mut understated) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for (line, branch) in placed {
+        if with_taken_way.is_empty() && lines.insert(line, false) == Some(true) {
+            understated.insert(line);
+        }
+        blocks
+            .entry(line)
+            .or_default()
+            .push(branch.ways.iter().map(|&way| way == Way::Taken && lines[&line]).collect());
+    }
+    Placed { lines, blocks, understated }
+}

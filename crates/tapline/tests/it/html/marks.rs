@@ -1,0 +1,47 @@
+//! What a page makes of code that could not be measured.
+
+use serde_json::{Value, json};
+use testkit::prelude::*;
+
+use super::browser::Browser;
+
+fn page_of(dir: &Scratch, files: Value) -> Browser {
+    let result = json!({ "format": 1, "coverage": { "modules": [{ "path": "app", "files": files }] } });
+    dir.write("given.json", result.to_string());
+    System::Linux.tapline("report given.json --root .").dir(dir).run().exits(0);
+    let mut page = Browser::start();
+    page.open(&dir.join("tapline-report/index.html"));
+    page
+}
+
+#[test]
+fn what_could_not_be_measured_has_marks_of_its_own() {
+    let dir = Scratch::new();
+    let text = "int main() {\n  if (a)\n    b = 1;\n  if (c)\n    return 1;\n}\nint dropped() { return 2; }\n";
+    let file = json!({
+        "path": dir.write("a.c", text), "hit": [1, 2, 4, 6], "missed": [5, 7], "optimized_out": [3],
+        "functions": [{ "name": "main", "line": 1, "hit": true }, { "name": "dropped", "line": 7, "hit": false, "no_code": true }],
+        "branches": [
+            { "line": 2, "index": 0, "ways": ["taken", "unmeasured"] },
+            { "line": 4, "index": 0, "ways": ["taken", "not-taken"] },
+        ],
+    });
+    let page = &mut page_of(&dir, json!([file]));
+    page.sees(".headline", "50.0% branches");
+    page.sees(".status", "1 unmeasured way counted as not taken");
+    page.search("dropped");
+    page.sees(".row", "✗ in no binary dropped");
+    page.click(".row", "a.c");
+    page.press("u");
+    page.sees(".row[aria-selected=true]", "2 ✓ 1/2?");
+    page.sees(".row", "4 ◐ 1/2 ");
+    page.sees(".legend", "a way could not be measured");
+}
+
+#[test]
+fn a_result_without_lines_still_makes_a_page() {
+    let dir = Scratch::new();
+    let page = &mut page_of(&dir, json!([]));
+    page.sees(".headline", "No lines were measured");
+    page.sees(".view", "No lines were measured.");
+}
