@@ -1,11 +1,10 @@
 //! Turns the linker's names into the programmer's.
 
-mod expansion;
+mod itanium;
+mod mangled;
+mod msvc;
 
 use std::fmt::{self, Write};
-
-use cpp_demangle::DemangleOptions;
-use msvc_demangler::DemangleFlags;
 
 /// A short mangled name can stand for an enormous one, which then stays mangled.
 const LONGEST_NAME: usize = 16 << 10;
@@ -26,9 +25,9 @@ pub(crate) fn is_mangled(name: &str) -> bool {
 
 fn demangle(name: &str, with_parameters: bool) -> String {
     let demangled = if name.starts_with('?') {
-        msvc(name, with_parameters)
+        msvc::demangle(name, with_parameters)
     } else if is_mangled(name) {
-        rust(name).or_else(|| itanium(without_clone_suffix(name), with_parameters))
+        rust(name).or_else(|| itanium::demangle(without_clone_suffix(name), with_parameters))
     } else {
         None
     };
@@ -37,8 +36,17 @@ fn demangle(name: &str, with_parameters: bool) -> String {
 
 /// Optimizers name the pieces and variants of a function after it.
 fn without_clone_suffix(name: &str) -> &str {
-    const SUFFIXES: [&str; 8] =
-        [".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias", ".__uniq."];
+    const SUFFIXES: [&str; 9] = [
+        ".cold",
+        ".part.",
+        ".isra.",
+        ".constprop.",
+        ".specialized.",
+        ".lto_priv.",
+        ".llvm.",
+        ".localalias",
+        ".__uniq.",
+    ];
     &name[..SUFFIXES.iter().filter_map(|suffix| name.find(suffix)).min().unwrap_or(name.len())]
 }
 
@@ -50,25 +58,6 @@ fn rust(name: &str) -> Option<String> {
     Some(text.0)
 }
 
-fn itanium(name: &str, with_parameters: bool) -> Option<String> {
-    let options = DemangleOptions::new().no_return_type();
-    let options = if with_parameters { options } else { options.no_params() };
-    let mut text = Bounded::default();
-    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &options).ok()?;
-    Some(text.0.replace("[abi:cxx11]", ""))
-}
-
-fn msvc(name: &str, with_parameters: bool) -> Option<String> {
-    let common = DemangleFlags::NO_CLASS_TYPE | DemangleFlags::SPACE_AFTER_COMMA | DemangleFlags::HUG_TYPE;
-    let bare = DemangleFlags::NO_ACCESS_SPECIFIERS
-        | DemangleFlags::NO_FUNCTION_RETURNS
-        | DemangleFlags::NO_MEMBER_TYPE
-        | DemangleFlags::NO_MS_KEYWORDS;
-    let flags = common | bare | if with_parameters { DemangleFlags::COMPLETE } else { DemangleFlags::NAME_ONLY };
-    let demangled = expansion::is_bounded(name).then(|| msvc_demangler::demangle(name, flags).ok())??;
-    Some(in_common_style(&demangled).replace("(void)", "()"))
-}
-
 /// Spells a name from Microsoft's tools as the others do.
 pub(crate) fn in_common_style(name: &str) -> String {
     name.trim()
@@ -78,17 +67,24 @@ pub(crate) fn in_common_style(name: &str) -> String {
 
 /// Whether a demangled name is of a kind that only compilers write, which they do not always say.
 pub(crate) fn is_artificial(name: &str) -> bool {
-    const STARTS: [&str; 8] = [
+    const STARTS: &[&str] = &[
         "_GLOBAL__sub_",
+        "_GLOBAL__I_",
+        "_GLOBAL__D_",
         "__static_initialization_and_destruction",
         "__cxx_global_",
         "__clang_call_terminate",
         "__tcf_",
-        "{virtual override thunk",
+        "__tls_init",
+        "TLS init function for ",
+        "TLS wrapper function for ",
+        "non-virtual thunk to ",
+        "virtual thunk to ",
+        "covariant return thunk to ",
         "__ehhandler$",
         "__unwindfunclet$",
     ];
-    const PARTS: [&str; 7] = [
+    const PARTS: &[&str] = &[
         "dtor$",
         "deleting destructor'",
         "deleting dtor'",
@@ -96,6 +92,18 @@ pub(crate) fn is_artificial(name: &str) -> bool {
         "`dynamic initializer",
         "`dynamic atexit destructor",
         "[thunk]",
+        // The pieces of a coroutine. Without the brackets these would also be the names of functions in Go.
+        "[clone .actor]",
+        "[clone .resume]",
+        "[clone .destroy]",
+        "[clone .cleanup]",
+        ".__await_suspend_wrapper",
+        // The pieces of a function that uses OpenMP.
+        "._omp_fn.",
+        "._omp_cpyfn.",
+        ".omp_outlined",
+        ".omp_task_",
+        ".omp.reduction.",
     ];
     STARTS.iter().any(|start| name.starts_with(start)) || PARTS.iter().any(|part| name.contains(part))
 }
@@ -143,17 +151,117 @@ mod tests {
         }
     }
 
+    /// Each row has a mangled name, its short name, and what the full name adds.
+    fn assert_names(rows: &[(&str, &str, &str)]) {
+        for (mangled, short, rest) in rows {
+            assert_eq!((short_name(mangled).as_str(), full_name(mangled)), (*short, format!("{short}{rest}")));
+        }
+    }
+
+    #[test]
+    fn a_pack_gives_its_qualifiers_to_each_type_and_leaves_no_comma() {
+        assert_names(&[
+            ("_Z1fIJEEviDpT_", "f<>", "(int)"),
+            ("_Z1fI1AIiEJEEvDpOT0_i", "f<A<int> >", "(int)"),
+            ("_Z1fIJRicEEvDpOT_", "f<int&, char>", "(int&, char&&)"),
+            ("_Z1fIJ1AIicEPcEEvDpRKT_", "f<A<int, char>, char*>", "(A<int, char> const&, char* const&)"),
+        ]);
+    }
+
+    #[test]
+    fn templates_read_as_in_other_tools() {
+        assert_names(&[
+            ("_ZN1AC2IiEET_c", "A::A<int>", "(int, char)"),
+            ("_ZN1AILm4ELln1EEC2El", "A<4ul, -1l>::A", "(long)"),
+            ("_Z1fIiEvP1AIXsr1BIT_E5valueEES3_", "f<int>", "(A<B<int>::value>*, B<int>)"),
+            ("_ZZ4mainENKUliE_clEi", "main::{lambda(int)#1}::operator()", "(int) const"),
+            ("_ZNO1A3getEv", "A::get", "() &&"),
+        ]);
+    }
+
+    #[test]
+    fn constraints_are_left_out_and_do_not_shift_references() {
+        assert_names(&[
+            ("_Z1fITkSt8integraliEvT_S0_", "f<int>", "(int, int)"),
+            ("_Z1fITkN1a1b1CEcEvT_S2_", "f<char>", "(char, char)"),
+            ("_Z1fITkSt7same_asI1AES1_EvS1_", "f<A>", "(A)"),
+            ("_Z1fIiEvT_QrqXplfp_Li1EE", "f<int>", "(int)"),
+        ]);
+    }
+
+    #[test]
+    fn identifiers_that_look_like_codes_are_kept() {
+        assert_names(&[
+            ("_ZN7msrName11ElementType4TkC5ILN1a1BE2EEEvv", "msrName::ElementType::TkC5<(a::B)2>", "()"),
+            ("_Z6größITyiEvv", "größ<int>", "()"),
+        ]);
+    }
+
+    #[test]
+    fn microsofts_tables_and_function_types_demangle() {
+        assert_names(&[
+            ("??_R0?AVShape@@@8", "Shape `RTTI Type Descriptor'", ""),
+            ("??_R2Shape@@8", "Shape::`RTTI Base Class Array'", ""),
+            ("??_7Shape@@6B@", "Shape::`vftable'", ""),
+            ("?run@?$box@$$A6AHH@Z@@QEBAHP6AHD@Z@Z", "box<int (int)>::run", "(int (*)(char)) const"),
+            ("?swap@@YAP6AXXZP6AXXZ@Z", "swap", "(void (*)())"),
+            ("??$get@V?$A@QEAD@@@@YA?A_PXZ", "get<A<char* const> >", "()"),
+        ]);
+    }
+
+    #[test]
+    fn pieces_that_compilers_make_are_artificial() {
+        for name in [
+            "_ZThn16_N1C1gEv",
+            "_ZTv0_n40_N1D1gEv",
+            "_ZTchn16_h16_N1C1dEv",
+            "_ZTH2tlB5cxx11",
+            "_ZTW2tlB5cxx11",
+            "__tls_init",
+            "_GLOBAL__I_000101",
+            "_GLOBAL__D_a",
+            "_Z2coPZ2coiE12_Z2coi.Frame.actor",
+            "_Z2coPZ2coiE12_Z2coi.Frame.destroy.cold",
+            "_Z2coi.resume",
+            "_Z2coi.cleanup",
+            "_Z2coi.__await_suspend_wrapper__init",
+            "_ZN1n2omEi._omp_fn.0",
+            "main._omp_cpyfn.2",
+            "_ZN1n2omEi.omp_outlined_debug__",
+            ".omp_task_entry.",
+            "?g@C@@W7EAAXXZ",
+            "?g@C@@W7EAAXP6AXXZ@Z",
+            "??_GShape@@QEAAPEAXI@Z",
+            "??__Eall@@YAXXZ",
+        ] {
+            let full = full_name(name);
+            assert!(is_artificial(&full) && !is_mangled(&full), "{full}");
+        }
+        for name in ["_Z2coi", "_ZN4Task7destroyEv", "_Z2coi.part.0", "runtime.cleanup", "?g@C@@UEAAXXZ"] {
+            assert!(!is_artificial(&full_name(name)), "{name}");
+        }
+    }
+
     #[test]
     fn a_name_that_would_fill_the_memory_stays_mangled() {
-        let templates = |depth| format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@000000".repeat(depth - 1) + "@@");
+        let templates =
+            |depth| format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@V1@V1@V1@V1@V1@V1@".repeat(depth - 1) + "@@");
         let functions = |count| format!("?f@@YAXPAH{}@Z", String::from_iter((0..count).map(calling_twenty)));
-        let constructors = |depth| format!("{}?f@@9{}", "??0?".repeat(depth), "@9".repeat(depth));
+        let constructors = |depth| format!("{}?f@@9{}", "??0?1?".repeat(depth), "@9".repeat(depth));
         for (small, huge) in
-            [(templates(2), templates(15)), (functions(1), functions(9)), (constructors(2), constructors(30))]
+            [(templates(2), templates(15)), (functions(1), functions(9)), (constructors(2), constructors(20))]
         {
             assert_ne!(full_name(&small), small);
             assert_eq!(full_name(&huge), huge);
         }
+    }
+
+    #[test]
+    fn a_broken_name_that_would_be_read_over_and_over_stays_mangled() {
+        let nested = |depth, end: &str| format!("_Z1f1aI{}{}{end}", "S_I".repeat(depth), "Pi".repeat(4000));
+        assert!(!mangled::Mangled::new(&nested(14, "!")).is_affordable());
+        assert_eq!(full_name(&nested(14, "!")), nested(14, "!"));
+        assert!(mangled::Mangled::new(&nested(2, "EEE")).is_affordable());
     }
 
     /// A pointer to a function that takes an earlier parameter's type twenty times.
@@ -163,7 +271,7 @@ mod tests {
 
     #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
-        for depth in (1..70).chain([2000, 100_000]) {
+        for depth in (1..70).chain([124, 2000, 100_000]) {
             assert!(full_name(&format!("?f@@YAX{}H@Z", "PA".repeat(depth))).contains('f'));
             assert!(full_name(&format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "@@".repeat(depth))).contains('f'));
             assert!(full_name(&format!("_Z1f{}i", "P".repeat(depth))).contains('f'));

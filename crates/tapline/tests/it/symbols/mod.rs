@@ -10,6 +10,8 @@ mod linkers;
 #[cfg(unix)]
 mod meter;
 #[cfg(unix)]
+mod names;
+#[cfg(unix)]
 mod oracles;
 mod pdbs;
 mod reading;
