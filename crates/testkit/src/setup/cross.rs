@@ -31,6 +31,7 @@ impl Cross {
     pub fn cargo(&self) -> Command {
         let mut cargo = workspace::cargo();
         self.add_linker(&mut cargo).env("CARGO_BUILD_TARGET", TARGET);
+        cargo.env(format!("CC_{TARGET}"), self.sdk.join("bin/mingw-cc")).env(format!("AR_{TARGET}"), "llvm-lib-19");
         if let Some(sysroot) = &self.sysroot {
             cargo.env("TAPLINE_AGENT32_SYSROOT", sysroot);
             cargo.env(target_variable("RUSTFLAGS"), std_flag(sysroot));
