@@ -1,5 +1,6 @@
 //! One executable or library, with its debug information. Each part is parsed when it is first asked for.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use tapline_core::{Bitness, Gap, Rva};
 
 use crate::module::Module;
-use crate::{DebugInfo, Format, LineTable, SourceFrame, Symbol, UnwindRow, line_table, system};
+use crate::{DebugInfo, Format, LineTable, SourceFile, SourceFrame, Symbol, UnwindRow, line_table, names, system};
 
 /// Shared between threads.
 pub struct Binary {
@@ -104,9 +105,25 @@ impl Binary {
         system::is_system_module(&self.path)
     }
 
-    /// The functions with code from the source files that are `wanted`.
-    pub fn line_table(&self, wanted: &(dyn Fn(&str) -> bool + Sync)) -> LineTable {
+    /// The functions with code from the source files that are `wanted`. It is asked of every file that is named, also
+    /// of those that have no code.
+    pub fn line_table(&self, wanted: &(dyn Fn(&SourceFile) -> bool + Sync)) -> LineTable {
         line_table::build(&self.module, wanted)
+    }
+
+    /// The functions that share their code with one of another name, without parameters or template arguments. Debug
+    /// information may describe only one of them.
+    pub fn aliases(&self) -> Vec<String> {
+        let groups = self.module.symbols().functions().chunk_by(|a, b| a.rva == b.rva);
+        let names = |group: &[Symbol]| {
+            BTreeSet::from_iter(group.iter().map(|it| names::without_template_arguments(&names::short_name(it.name))))
+        };
+        groups
+            .filter(|group| group.iter().any(|it| it.name != group[0].name))
+            .map(names)
+            .filter(|names| names.len() > 1)
+            .flatten()
+            .collect()
     }
 
     /// The frames at the instruction that holds `rva`, innermost first. Never empty.

@@ -8,6 +8,12 @@ pub enum Callee {
     NeverReturns,
     /// Reports that a check made by the compiler failed, and never returns.
     FailedCheck,
+    /// Reports that a sanitizer's check failed, and may return.
+    Sanitizer,
+    /// The compiler calls it under a condition of its own: `operator delete`, a destructor, `__dynamic_cast`.
+    Guarded,
+    /// The compiler tests what it returns: `operator new`, `await_ready`.
+    Tested,
     BeginsCatch,
     /// Ends a landing pad that caught nothing, and never returns.
     EndsCleanUp,
@@ -24,6 +30,10 @@ const RUST_CHECKS: [&str; 6] = [
     "panic_invalid_enum",
     "panic_in_cleanup",
 ];
+
+const SANITIZER_REPORTS: [&str; 3] = ["asan_report_", "ubsan_handle_", "msan_warning"];
+/// `operator delete` and Microsoft's destructors, and AddressSanitizer's second stack.
+const GUARDED: [&str; 9] = ["Zdl", "Zda", "??3", "??_V", "??1", "??_G", "??_E", "asan_stack_malloc", "asan_stack_free"];
 
 impl Callee {
     /// `name` is the linker's.
@@ -45,6 +55,10 @@ impl Callee {
                 let is_check = RUST_CHECKS.iter().any(|check| name.contains(check));
                 if is_check { Callee::FailedCheck } else { Callee::NeverReturns }
             }
+            name if SANITIZER_REPORTS.iter().any(|start| name.starts_with(start)) => Callee::Sanitizer,
+            "dynamic_cast" | "RTDynamicCast" | "morestack" => Callee::Guarded,
+            name if GUARDED.iter().any(|start| name.starts_with(start)) || is_destructor(name) => Callee::Guarded,
+            name if name.starts_with(['Z', '?']) && is_tested(name) => Callee::Tested,
             _ => Callee::Ordinary,
         }
     }
@@ -56,4 +70,18 @@ impl Callee {
 
 fn is_rust_panic(name: &str) -> bool {
     name.contains("4core9panicking") || name.starts_with("core::panicking::")
+}
+
+fn is_destructor(name: &str) -> bool {
+    name.starts_with("ZN")
+        && (name.ends_with("D1Ev")
+            || name.ends_with("D2Ev")
+            || name.starts_with("ZN4core3ptr") && name.contains("drop_in_place"))
+        || name.starts_with("core::ptr::drop_in_place")
+}
+
+fn is_tested(name: &str) -> bool {
+    ["Znw", "Zna", "??2", "??_U"].iter().any(|start| name.starts_with(start))
+        || name.contains("await_ready")
+        || name.contains("await_suspend")
 }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+use object::read::archive::ArchiveFile;
+use object::{FileKind, Object, ObjectKind};
 use rustc_hash::FxHashMap;
 
 use crate::contents::{self, Contents};
@@ -82,6 +84,41 @@ impl Library {
 
     pub fn open_path(&self, path: &Path) -> Result<Arc<Binary>, Error> {
         self.open(path, &contents::open_regular(path).map_err(|error| Error::new(path, error))?, None)
+    }
+
+    /// Whether the file starts as a program or a library does.
+    pub fn is_image(path: &Path) -> bool {
+        Contents::open(path).is_ok_and(|contents| image::has_magic(&contents))
+    }
+
+    /// The object file at `path`, or those in the archive there. `None` if it is neither.
+    pub fn open_objects(&self, path: &Path) -> Result<Option<Vec<Binary>>, Error> {
+        let open = |path: &Path| Contents::open(path).map_err(|error| Error::new(path, error));
+        let object = |data| {
+            let module = Module::from_object(data, Origin { path: path.to_owned(), root: None }, self.finder.clone());
+            Some(Binary::new(path, Arc::new(module?)))
+        };
+        let contents = open(path)?;
+        let damaged = |error| Error::new(path, format!("it is truncated or corrupt ({error})"));
+        match FileKind::parse(&*contents) {
+            Ok(FileKind::Archive) => {}
+            Ok(_) if object::File::parse(&*contents).is_ok_and(|file| file.kind() == ObjectKind::Relocatable) => {
+                return Ok(object(contents.keep()).map(|object| vec![object]));
+            }
+            _ => return Ok(None),
+        }
+        let data = contents.keep();
+        let mut objects = Vec::new();
+        for member in ArchiveFile::parse(data).map_err(damaged)?.members() {
+            let member = member.map_err(damaged)?;
+            // A thin archive only names its members.
+            let data = match member.is_thin() {
+                true => open(&path.with_file_name(&*String::from_utf8_lossy(member.name())))?.keep(),
+                false => member.data(data).map_err(damaged)?,
+            };
+            objects.extend(object(data));
+        }
+        Ok(Some(objects))
     }
 
     /// Finds the build that a result recorded, at its old path or by way of the [`SymbolSearch`]. Its debug file or PDB

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tapline_core::Rva;
 
@@ -80,31 +81,93 @@ pub enum UnwindRule {
     Signal,
 }
 
+/// A source file, as a compilation unit names it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    /// Joined to the compilation folder, and without `.` or `..`.
+    pub path: String,
+    /// Without the compilation folder, if that is relative. A prefix map may have made both count from one place.
+    pub bare_path: Option<String>,
+    /// Whether its unit was compiled in a folder like glibc's, as distributions record them.
+    pub may_be_glibc: bool,
+    /// Of the file as the compiler read it.
+    pub checksum: Option<Checksum>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Checksum {
+    Md5([u8; 16]),
+    Sha1([u8; 20]),
+    Sha256([u8; 32]),
+}
+
 /// The code of the source files that were asked for.
 #[derive(Debug, Default)]
 pub struct LineTable {
-    /// As recorded, joined to the compilation folder and without `.` or `..`.
-    pub files: Vec<String>,
-    /// Each function that has a row in one of the files, in address order. Discarded code is left out. Code
-    /// that the linker folded appears once if it came from the same lines, and is otherwise left out with a gap, since
-    /// nobody can tell which of its sources ran.
+    pub files: Vec<SourceFile>,
+    /// Each function that has code from one of the files, in address order. Code that the linker folded appears once if
+    /// it came from the same lines, and is otherwise among `folded`.
     pub functions: Vec<Function>,
+    /// Code that stands for several functions, so that nobody can tell which of them ran. Its rows have no places.
+    pub folded: Vec<Function>,
+    /// What was compiled but is not in the image: discarded by the linker, or in an object file.
+    pub unlinked: Vec<FunctionLines>,
 }
 
 #[derive(Debug, Default)]
 pub struct Function {
     /// Demangled, with the parameter types where the linker's name has them.
     pub name: String,
+    /// The line that names it. A PDB does not say.
+    pub declared: Option<Place>,
     pub entry: Rva,
     /// More than one if the compiler split it, as into hot and cold parts.
     pub ranges: Vec<Range<Rva>>,
     /// In address order, with one at the start of each range. Of several at one address, the last owns the code.
     pub rows: Vec<LineRow>,
+    /// Outer calls come before those inside them.
+    pub inlined: Vec<InlinedCall>,
+    /// The functions that it stands for, if it is folded.
+    pub folded: Vec<FunctionLines>,
     /// Where exceptions enter the function.
     pub landing_pads: Vec<Rva>,
+    /// Its name and version.
+    pub compiler: Arc<str>,
     pub is_optimized: bool,
-    /// Made by the compiler, like an implicit destructor.
+    /// Made by the compiler, like an implicit destructor or the body of an OpenMP loop.
     pub is_artificial: bool,
+}
+
+/// A call whose callee's code was copied into the caller.
+#[derive(Debug)]
+pub struct InlinedCall {
+    /// The callee's name and the line that names it, unless the compiler made it.
+    pub callee: Option<(Arc<str>, Place)>,
+    /// The line of the call.
+    pub site: Option<Place>,
+    /// Where the callee would have been entered.
+    pub entry: Rva,
+    /// None if optimization left nothing of it.
+    pub ranges: Vec<Range<Rva>>,
+}
+
+/// A function of which only the lines are known.
+#[derive(Clone, Debug)]
+pub struct FunctionLines {
+    pub name: String,
+    pub declared: Place,
+    /// Those in the same file, ascending.
+    pub lines: Vec<u32>,
+}
+
+impl FunctionLines {
+    pub(crate) fn new(name: String, declared: Place, rows: &[LineRow]) -> FunctionLines {
+        let places = rows.iter().filter_map(|row| row.place);
+        let mut lines = Vec::from_iter(places.filter(|place| place.file == declared.file).map(|place| place.line));
+        lines.sort_unstable();
+        lines.dedup();
+        FunctionLines { name, declared, lines }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

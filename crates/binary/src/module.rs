@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use object::{Object, ObjectKind};
 use tapline_core::{GapKind, Rva};
 
 use crate::contents::Seal;
@@ -52,6 +53,14 @@ impl Module {
     pub fn from_pdb(pdb: Pdb, finder: Arc<Finder>) -> Module {
         let module = Module::new(pdb.absent_image(), Origin { path: pdb.path.clone(), root: None }, finder);
         Module { build_id: pdb.id().to_owned().into(), pdb: Some(pdb).into(), ..module }
+    }
+
+    /// `None` if `data` is no object file.
+    pub fn from_object(data: &'static [u8], origin: Origin, finder: Arc<Finder>) -> Option<Module> {
+        let parse = || object::File::parse(data).ok().filter(|file| file.kind() == ObjectKind::Relocatable);
+        let dwarf = Dwarf::new(origin.path.clone(), false, data, parse()?, None);
+        let module = Module::new(Image::unlinked(data, parse()?), origin, finder);
+        Some(Module { dwarf: Some(dwarf).into(), pdb: None.into(), ..module })
     }
 
     pub fn build_id(&self) -> &str {

@@ -1,70 +1,32 @@
 //! Tells what belongs to the system or a toolchain from what belongs to the user.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use crate::paths;
+use regex::Regex;
 
-// All in lower case, with forward slashes.
-const SOURCE_ROOTS: &[&str] = &[
-    "/usr/include/",
-    "/usr/lib/",
-    "/usr/lib64/",
-    "/usr/share/",
-    "/usr/local/include/",
-    "/usr/local/lib/",
-    "/usr/local/go/",
-    "/usr/src/debug/",
-    "/usr/src/rustc-",
-    "/rustc/",
-    "/rust/deps/",
-    "/cargo/registry/",
-    "/opt/rh/",
-    "/nix/store/",
-    "/build/glibc-",
-    "/build/gcc-",
-    "/build/musl-",
-    "/build/llvm-toolchain-",
-    "/build/reproducible-path/",
-];
-const SOURCE_FOLDERS: &[&str] = &[
-    // Rust
-    "/.cargo/registry/",
-    "/.cargo/git/",
-    "/cargo/registry/src/",
-    "/lib/rustlib/",
-    // GCC, Clang and their C libraries
-    "/include/c++/",
-    "/lib/gcc/",
-    "/lib/clang/",
-    "/libstdc++-v3/",
-    "/libgcc/",
-    "/compiler-rt/lib/",
-    "/sysdeps/",
-    "/sysroot/usr/include/",
-    "-linux-gnu/include/",
-    "-linux-musl/",
-    // MinGW
-    "-w64-mingw32/include/",
-    "/mingw-w64-crt/",
-    "/mingw-w64-headers/",
-    "/mingw-w64-libraries/",
-    "/mingw-w64/include/",
-    "/mingw32/include/",
-    "/mingw64/include/",
-    "/ucrt64/include/",
-    "/clang64/include/",
-    // Microsoft's, as installed and as recorded in its own libraries
-    "/microsoft visual studio",
-    "/vc/tools/msvc/",
-    "/windows kits/",
-    "/microsoft sdks/",
-    "/vctools/",
-    "/windowssdkinc/",
-    "/minkernel/",
-    "/onecore/",
-    "/binaries/amd64ret/",
-    "/binaries/x86ret/",
-];
+use crate::{SourceFile, paths};
+
+// The patterns are for paths in lower case, with forward slashes.
+
+/// Where a system keeps headers and sources. A project may live there too, in a folder of its own.
+const SYSTEM_ROOTS: &str = r"^/(usr/(local/)?(include|lib|lib64|share|go)|opt/rh|nix/store)/";
+/// Toolchains and packages, by more of their layout than a project's folders would have by chance.
+const TOOLCHAINS: &str = r"(?x)
+    ^/(rustc|rust/deps)/ | ^/usr/src/rustc- | ^/usr/src/debug/(glibc|gcc|musl|llvm|rust)[-/]
+    | /\.?cargo/(registry/src|git/checkouts)/ | /lib/rustlib/(src|rustc-src)/
+    | /include/c\+\+/(v1/|[0-9]) | /lib(64)?/gcc(-cross)?/[^/]+/[0-9] | /lib(64)?/clang/[0-9]
+    | /vc/tools/msvc/[0-9] | /microsoft\ visual\ studio[^/]*/(.*/)?vc/ | /windows\ kits/[0-9] | /microsoft\ sdks/windows/";
+/// Folders of headers that are a toolchain's only if they hold a C library.
+const C_LIBRARIES: &str =
+    r"(-linux-gnu|-linux-musl|-w64-mingw32|/sysroot/usr|/(mingw-w64|mingw32|mingw64|ucrt64|clang64))/include/";
+/// Where runtimes were built, on someone else's machine. A file that exists here is not from there.
+const BUILD_FOLDERS: &str = r"(?x)
+    ^/build/(reproducible-path/)?(glibc|gcc|musl|llvm-toolchain|rustc)- | /glibc[^/]*/(.*/)?sysdeps/
+    | /(libstdc\+\+-v3|libgcc|compiler-rt/lib|mingw-w64-(crt|headers|libraries))/ | -linux-musl/
+    | /(vctools|windowssdkinc|minkernel|onecore|binaries/(amd64|x86)ret)/";
+/// Where distributions say that their packages were built. A project's own package says the same.
+const PACKAGE_ROOTS: [&str; 2] = ["/usr/src/debug/", "/build/reproducible-path/"];
 /// Distributions build glibc with paths relative to its top folder.
 const GLIBC_FOLDERS: &[&str] = &[
     "argp",
@@ -73,6 +35,7 @@ const GLIBC_FOLDERS: &[&str] = &[
     "gshadow",
     "shadow",
     "sysvipc",
+    "sysdeps",
     "bits",
     "csu",
     "ctype",
@@ -160,18 +123,44 @@ fn comparable(path: &str) -> String {
     path.to_ascii_lowercase().replace('\\', "/")
 }
 
+/// Whether a relative path starts with one of glibc's folders.
+pub(crate) fn is_glibc_folder(path: &str) -> bool {
+    path.split('/').next().is_some_and(|top| GLIBC_FOLDERS.contains(&top))
+}
+
 /// Whether a source file, as debug information names it, is part of the system or of a toolchain.
 pub fn is_system_source(path: &str) -> bool {
-    let lower = comparable(path);
-    let is_relative = !paths::is_absolute(path);
-    // A user's build may have relative paths too, but then the file is at hand.
-    let is_glibc =
-        || lower.split_once('/').is_some_and(|(top, _)| GLIBC_FOLDERS.contains(&top)) && !Path::new(path).exists();
-    let rooted = if is_relative { format!("/{lower}") } else { lower.clone() };
-    SOURCE_ROOTS.iter().any(|root| lower.starts_with(root))
-        || SOURCE_FOLDERS.iter().any(|folder| rooted.contains(folder))
-        || paths::file_name(path).starts_with('<')
-        || is_relative && is_glibc()
+    is_toolchain_source(path) || is_glibc_folder(path) && !Path::new(path).exists()
+}
+
+impl SourceFile {
+    /// As [`is_system_source`], but with what its unit tells as well.
+    pub fn is_system(&self, is_in_system_module: bool) -> bool {
+        is_toolchain_source(&self.path)
+            || self.may_be_glibc && is_system_source(&self.path)
+            || is_in_system_module && PACKAGE_ROOTS.iter().any(|root| self.path.starts_with(root))
+    }
+}
+
+fn is_toolchain_source(path: &str) -> bool {
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        [SYSTEM_ROOTS, TOOLCHAINS, C_LIBRARIES, BUILD_FOLDERS].map(|text| Regex::new(text).expect("it is valid"))
+    });
+    static HERE: LazyLock<String> =
+        LazyLock::new(|| comparable(&std::env::current_dir().unwrap_or_default().to_string_lossy()) + "/");
+    let [roots, toolchains, c_libraries, build_folders] = &*PATTERNS;
+    let is_absolute = paths::is_absolute(path);
+    // A relative path must not pass for one from the root.
+    let start = if is_absolute { "" } else { "./" };
+    let lower = format!("{start}{}", comparable(path));
+    let is_project = |root: usize| lower[root..].find('/').is_some_and(|end| HERE.starts_with(&lower[..=root + end]));
+    let has_c_library = |end: usize| Path::new(&path[..end - start.len()]).join("stdio.h").exists();
+    let is_absent = || !Path::new(path).exists();
+    paths::file_name(path).starts_with('<')
+        || toolchains.is_match(&lower)
+        || roots.find(&lower).is_some_and(|root| !is_project(root.end()))
+        || c_libraries.find(&lower).is_some_and(|folder| has_c_library(folder.end()) || is_absent())
+        || build_folders.is_match(&lower) && is_absent()
 }
 
 pub(crate) fn is_system_module(path: &Path) -> bool {
@@ -200,9 +189,37 @@ mod tests {
         ] {
             assert!(is_system_source(path), "{path}");
         }
-        for path in ["/usr/src/app/main.c", "/build/app/main.c", "src/main.c", "/home/me/string/a.c", r"C:\src\a.cpp"] {
+        for path in [
+            "/p/src/sysdeps/port.c",
+            "/p/include/c++/api.h",
+            "/usr/src/debug/app/main.c",
+            "/usr/src/app/main.c",
+            "/build/app/main.c",
+            "src/main.c",
+            "/home/me/string/a.c",
+            r"C:\src\a.cpp",
+        ] {
             assert!(!is_system_source(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_file_that_is_here_is_not_the_toolchains_for_its_folders_name() {
+        let project = tempfile::tempdir().unwrap();
+        for folder in ["libgcc", "onecore", "mingw64/include", "x86_64-linux-gnu/include", "glibc-port/sysdeps"] {
+            let file = project.path().join(folder).join("port.h");
+            assert!(is_system_source(file.to_str().unwrap()), "{folder}");
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(&file, "").unwrap();
+            assert!(!is_system_source(file.to_str().unwrap()), "{folder}");
+        }
+    }
+
+    #[test]
+    fn only_glibcs_units_have_glibcs_relative_paths() {
+        let header =
+            |may_be_glibc| SourceFile { path: "include/twice.h".into(), may_be_glibc, ..SourceFile::default() };
+        assert_eq!([false, true].map(|in_glibc| header(in_glibc).is_system(false)), [false, true]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tapline_binary::Binary;
+use tapline_binary::{Binary, Library};
 use tapline_core::{Address, Detour, Gap, Pid};
 use tapline_process::{Module, Process, Result, Trap};
 use tapline_report::model::Coverage;
@@ -119,6 +119,11 @@ impl Engine {
         self.spaces.get(&pid).map_or(&[], |space| &space.images)
     }
 
+    /// Adds the binaries that count even if they never ran. The run may have built them, so this comes after it.
+    pub fn add_objects(&mut self, library: &Library) -> std::result::Result<(), SettingError> {
+        self.catalog.add_objects(library)
+    }
+
     /// Whether a module with lines to cover has been loaded.
     pub fn has_lines(&self) -> bool {
         self.catalog.has_lines()
@@ -135,7 +140,7 @@ impl Engine {
     }
 
     pub fn coverage(&self) -> (Coverage, Vec<Gap>) {
-        let (modules, gaps) = self.catalog.results();
-        (Coverage { modules, traps: self.traps, system_files: 0 }, gaps)
+        let (coverage, gaps) = self.catalog.results();
+        (Coverage { traps: self.traps, ..coverage }, gaps)
     }
 }

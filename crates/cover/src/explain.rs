@@ -5,7 +5,10 @@ use std::fmt::Display;
 
 use tapline_core::{Gap, GapKind};
 
+use tapline_report::model::CoveredModule;
+
 use crate::record::Subject;
+use crate::{Filter, Pattern, Settings};
 
 const BUILD_WITH_DEBUG_INFO: &str = "build with -g (MSVC: /Zi and /DEBUG:FULL) and do not strip, or give the \
     folder of its debug files with --symbol-path";
@@ -13,6 +16,8 @@ const BUILD_WITH_DEBUG_INFO: &str = "build with -g (MSVC: /Zi and /DEBUG:FULL) a
 /// The modules that were loaded but not covered, by path.
 #[derive(Default)]
 pub struct Skipped {
+    /// All that were seen, skipped or not.
+    pub loaded: BTreeSet<String>,
     pub filtered: BTreeSet<String>,
     pub without_debug_info: BTreeSet<String>,
     /// Shells, `make` and the like, of which nobody expects debug information.
@@ -20,15 +25,23 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        self.without_debug_info.iter().map(|path| {
+    pub fn gaps(&self, settings: &Settings) -> impl Iterator<Item = Gap> {
+        let unmatched = settings.modules.include.iter().filter(|&pattern| {
+            let alone = Filter { include: vec![pattern.clone()], exclude: Vec::new() };
+            !self.loaded.iter().any(|path| alone.admits(&[path], false))
+        });
+        let unmatched = unmatched.map(|pattern| {
+            Gap::new(GapKind::Source, format!("--include-module {pattern}"), "matches no module that was loaded")
+                .with_remedy("to count one that never ran, give it with --objects")
+        });
+        unmatched.chain(self.without_debug_info.iter().map(|path| {
             Gap::new(
                 GapKind::NoDebugInfo,
                 path,
                 "has no debug information for its own code, so its lines are not counted",
             )
             .with_remedy(BUILD_WITH_DEBUG_INFO)
-        })
+        }))
     }
 
     /// Why no module had a line from a source that counts. `left_out` are the sources that do not.
@@ -72,19 +85,45 @@ pub fn unmeasured_code(module: &str, subject: &Subject) -> impl Iterator<Item = 
     changed.into_iter().chain(unproven)
 }
 
-pub fn optimized(module: &str) -> Gap {
+pub fn about_files(module: &CoveredModule) -> impl Iterator<Item = Gap> {
+    let missing = Vec::from_iter(module.files.iter().filter(|file| file.checksum.is_none()).map(|file| &*file.path));
+    let missing = (!missing.is_empty()).then(|| missing_sources(&module.path, &missing));
+    missing.into_iter().chain(module.files.iter().any(|file| file.approximate).then(|| optimized(&module.path)))
+}
+
+fn optimized(module: &str) -> Gap {
     Gap::new(GapKind::Approximate, module, "is optimized, so its lines and branches are approximate")
         .with_remedy("build with -O0 (MSVC: /Od) for exact figures")
 }
 
-pub fn missing_sources(module: &str, paths: &[&str]) -> Gap {
-    let problem = format!("has sources that cannot be read, so exclusions in them were not seen: {}", some_of(paths));
+fn missing_sources(module: &str, paths: &[&str]) -> Gap {
+    let problem = format!(
+        "has sources that cannot be read, so their exclusions and unused functions were not seen: {}",
+        some_of(paths)
+    );
     Gap::new(GapKind::Source, module, problem).with_remedy("if they have moved, say where to with --substitute-path")
 }
 
 pub fn shortened_source(path: &str) -> Gap {
     Gap::new(GapKind::Source, path, "ends before some of the lines that were built from it, which are left out")
         .with_remedy("rebuild the program")
+}
+
+pub fn stale_source(path: &str) -> Gap {
+    let problem = "is not the text that was compiled, so its marks may be on the wrong lines, and its unused functions \
+        were not seen";
+    Gap::new(GapKind::Source, path, problem).with_remedy("rebuild the program")
+}
+
+pub fn unparsed_functions(path: &str, lines: &[u32]) -> Gap {
+    let problem =
+        format!("may have unused functions that are not counted, since they do not parse: see line {}", some_of(lines));
+    Gap::new(GapKind::Source, path, problem).with_remedy("call them from a test, or exclude their lines")
+}
+
+pub fn unmatched_include(pattern: &Pattern) -> Gap {
+    Gap::new(GapKind::Source, format!("--include {pattern}"), "matches no source of the programs that ran")
+        .with_remedy("mend it, or bring in what never ran with --objects")
 }
 
 /// The first few, and how many more there are.

@@ -2,26 +2,31 @@
 //!
 //! | Stage | Module |
 //! |---|---|
-//! | Which modules, sources and lines count | `select`, `sources` |
+//! | Which modules, sources and lines count | `select`, `sources`, `narrow` |
+//! | What the sources say, and which of their functions are in no binary | `written`, `revise`, `census` |
 //! | A function's bytes to its control flow | `flow` |
 //! | Control flow to probes and patches, once for each binary | `plan` |
 //! | Arming, traps and restoring, in each process | `image` |
-//! | What has been seen, to the result | `record`, `tally`, `headings` |
+//! | What has been seen, to the result | `record`, `tally` |
 #![forbid(unsafe_code)]
 
 mod catalog;
+mod census;
 mod engine;
 mod explain;
 mod flow;
-mod headings;
 mod image;
+mod narrow;
 mod plan;
 mod record;
+mod revise;
 mod select;
 mod settings;
 mod sources;
 mod tally;
+mod written;
 
 pub use engine::Engine;
+pub use narrow::{hides_added_code, narrow};
 pub use select::{AddedLines, Filter, LinePattern, Pattern, SettingError};
 pub use settings::{AllocatorNamer, Settings};

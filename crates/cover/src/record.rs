@@ -9,7 +9,7 @@ use crate::flow::Code;
 use crate::plan::{Fact, Jump, Plan};
 
 /// How often a jump without a patch is trapped, for each of its edges, before the rest are given up.
-const WATCHES_PER_EDGE: usize = 4;
+const WATCHES_PER_EDGE: usize = 8;
 /// The same for all its edges together.
 const MAX_WATCHES: usize = 32;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tapline_core::Substitution;
 use tapline_core::text::Encoding;
 
-use crate::select::{AddedLines, Filter, LinePattern};
+use crate::select::{AddedLines, Filter, LinePattern, Pattern};
 
 /// Given the linker's name for a function, the name to show if a call to it is an allocation site.
 pub type AllocatorNamer = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
@@ -16,6 +16,10 @@ pub struct Settings {
     pub sources: Filter,
     /// With nothing to include, every module but the system's libraries.
     pub modules: Filter,
+    /// Programs, libraries, archives and object files that count even if they never ran.
+    pub objects: Vec<Pattern>,
+    /// Whether sources are read for the functions and statements that are in no binary.
+    pub counts_absent_code: bool,
     /// The first that fits is applied, before `sources`.
     pub substitutions: Vec<Substitution>,
     /// Whether `LCOV_EXCL_LINE` and its kin are obeyed.
@@ -35,6 +39,8 @@ impl Default for Settings {
         Settings {
             sources: Filter::default(),
             modules: Filter::default(),
+            objects: Vec::new(),
+            counts_absent_code: true,
             substitutions: Vec::new(),
             exclusion_markers: true,
             excluded_lines: Vec::new(),

@@ -19,7 +19,7 @@ mod text;
 pub use diff::{Diff, DiffFormat};
 pub use error::{Error, Result};
 pub use export::{Destination, Export, Format, Options, Part};
-pub use merge::{Merger, map_paths, merge};
+pub use merge::{Build, Merger, map_paths, merge, unite_builds};
 pub use store::{
     Output, Saved, load, load_all, load_each, rehearse, replace_file, result_in, snapshots_in, write_file,
 };

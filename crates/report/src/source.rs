@@ -24,19 +24,24 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &str, encoding: Option<&'static Encoding>) -> io::Result<Source> {
-        // Debug information can name anything, such as `/dev/stdin`, and reading that would never end.
-        let metadata = std::fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        if metadata.len() > MAX_BYTES {
-            return Err(io::Error::other(format!("larger than {} MiB", MAX_BYTES >> 20)));
-        }
-        // The files in `/proc` pass for regular and empty, yet tell secrets such as the environment, or never end.
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
+        let bytes = read_bytes(path)?;
         Ok(Source { text: text::decode(&bytes, encoding).into_owned(), checksum: checksum(&bytes) })
     }
+}
+
+pub fn read_bytes(path: &str) -> io::Result<Vec<u8>> {
+    // Debug information can name anything, such as `/dev/stdin`, and reading that would never end.
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    if metadata.len() > MAX_BYTES {
+        return Err(io::Error::other(format!("larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    // The files in `/proc` pass for regular and empty, yet tell secrets such as the environment, or never end.
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    std::fs::File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 #[cfg(test)]

@@ -20,6 +20,8 @@ pub struct Delivery {
 #[derive(Default)]
 pub struct Written {
     paths: Vec<PathBuf>,
+    /// Where an export could not say what the result does.
+    caveats: Vec<String>,
     failures: Vec<tapline_report::Error>,
 }
 
@@ -30,7 +32,10 @@ impl Delivery {
             if with_result {
                 written.add(output.save_result(report).map(path_of).map(Some));
             }
-            self.exports.iter().for_each(|export| written.add(output.export(export, report, &self.options)));
+            for export in &self.exports {
+                written.add(output.export(export, report, &self.options));
+                written.caveats.extend(export.caveats(report, &self.options));
+            }
             written
         };
         let uses_stdout = self.exports.iter().any(|export| export.destination == Destination::Stdout);
@@ -52,6 +57,7 @@ impl Written {
             let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
             terminal::note(format!("wrote {}", paths.join(", ")));
         }
+        self.caveats.iter().for_each(terminal::warning);
         self.failures.iter().for_each(terminal::error);
         self.failures.is_empty()
     }
@@ -70,8 +76,16 @@ pub fn show_summary(report: &Report) {
 }
 
 /// Says so if too few lines ran, and returns the exit code for that.
-pub fn judge_coverage(report: &Report, fail_under: Option<Percent>) -> i32 {
+pub fn judge_coverage(report: &Report, fail_under: Option<Percent>, has_diff: bool) -> i32 {
     match report.coverage.as_ref().zip(fail_under).map(|(coverage, needed)| (coverage.totals().lines, needed)) {
+        Some(_) if report.gaps.iter().any(tapline_cover::hides_added_code) => {
+            terminal::error("--fail-under cannot judge sources that cannot be found; give their folder with --root");
+            exit::OWN_FAILURE
+        }
+        Some((lines, _)) if lines.total == 0 && has_diff => {
+            terminal::note("the diff adds no code, so --fail-under has nothing to ask for");
+            exit::SUCCESS
+        }
         Some((lines, _)) if lines.total == 0 => {
             terminal::error("--fail-under has no line to judge; measure a program that has debug information");
             exit::OWN_FAILURE

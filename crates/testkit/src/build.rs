@@ -79,6 +79,12 @@ impl Build {
         must(self.make(Product::Library))
     }
 
+    /// One object file for each source.
+    #[track_caller]
+    pub fn objects(self) -> Vec<PathBuf> {
+        files_in(must(self.make(Product::Objects)).dir(), &["o", "obj"])
+    }
+
     fn make(self, product: Product) -> Result<Artifact> {
         let stem = self.name.clone().unwrap_or_else(|| text(self.sources[0].file_stem().unwrap_or_default().as_ref()));
         let output = self.toolchain.file_name(&stem, product);

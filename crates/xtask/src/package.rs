@@ -12,7 +12,7 @@ use testkit::workspace::{self, CommandExt, cargo};
 use crate::tools;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const DOCUMENTS: [&str; 5] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
+const DOCUMENTS: [&str; 6] = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs", "examples"];
 
 /// Each shell, with where its completions go under `share`.
 const COMPLETIONS: [(&str, &str); 3] = [

@@ -12,7 +12,7 @@ pub fn setup() -> Result<ExitCode> {
     if cfg!(windows) {
         Command::new("rustup").args(["target", "add", cross::AGENT32_TARGET]).run()?;
     } else {
-        debian::install(&[debian::CROSS_PACKAGES, debian::TEST_PACKAGES, &["git"]].concat())?;
+        debian::install(&[debian::CROSS_PACKAGES, debian::TEST_PACKAGES].concat())?;
         Cross::install()?;
         Wine::install()?;
         lcov::install()?;

@@ -1,6 +1,7 @@
 //! One walk over a unit's entries finds its functions, the calls inlined into them and the scopes that qualify names.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset, UnitRef, constants as dw};
 use tapline_core::Rva;
@@ -20,20 +21,28 @@ pub struct Entries {
     pub by_address: RangeMap<usize>,
     /// Namespaces, types and functions, each with the offsets of all that it holds. Outer ones come first.
     pub scopes: Vec<Scope>,
+    /// The functions whose code is not in the image, each with its size if it is in one piece.
+    pub unlinked: Vec<(UnitOffset, Option<u64>)>,
+    /// Without its flags.
+    pub compiler: Arc<str>,
     pub is_optimized: bool,
 }
 
 pub struct Procedure {
     pub offset: UnitOffset,
+    /// As in [`InlinedCall`], if it was inlined elsewhere.
+    pub origin: Option<UnitOffset>,
     pub entry: Rva,
     /// Outer calls come before those inside them.
     pub inlined: Vec<InlinedCall>,
 }
 
-/// One run of the code of an inlined call.
 pub struct InlinedCall {
     pub offset: UnitOffset,
-    pub range: Range<Rva>,
+    /// The callee's entry, if that is in the same unit. All calls of one function have the same.
+    pub origin: Option<UnitOffset>,
+    pub entry: Rva,
+    pub ranges: Vec<Range<Rva>>,
     /// The file and line of the call.
     pub site: Option<Place>,
 }
@@ -66,7 +75,10 @@ impl Entries {
         let mut evidence = Evidence::default();
         let mut parents: Vec<Parent> = Vec::new();
         let mut entry = Entry::null();
-        let by_flags = optimization_flag(unit)?;
+        let producer = unit.entry(unit.header.root_offset())?.attr_value(dw::DW_AT_producer);
+        let producer = producer.and_then(|value| unit.attr_string(value).ok()).unwrap_or_default().to_string_lossy();
+        found.compiler = producer.split(" -").next().unwrap_or_default().into();
+        let by_flags = optimization_flag(&producer);
         let mut raw = unit.entries_raw(None)?;
         while !raw.is_empty() {
             let offset = raw.next_offset();
@@ -85,8 +97,16 @@ impl Entries {
                     evidence.describes_calls |=
                         entry.has_attr(dw::DW_AT_call_all_calls) || entry.has_attr(dw::DW_AT_GNU_all_call_sites);
                     let ranges = live_ranges(unit, &entry, layout, budget)?;
+                    if ranges.is_empty() {
+                        found.unlinked.push((offset, entry.attr(dw::DW_AT_high_pc).and_then(|it| it.udata_value())));
+                    }
                     inner.procedure = ranges.first().map(|first| {
-                        found.procedures.push(Procedure { offset, entry: first.start, inlined: Vec::new() });
+                        found.procedures.push(Procedure {
+                            offset,
+                            origin: origin(&entry),
+                            entry: first.start,
+                            inlined: Vec::new(),
+                        });
                         found.procedures.len() - 1
                     });
                     by_address.extend(ranges.into_iter().map(|range| (range, found.procedures.len() - 1)));
@@ -98,12 +118,12 @@ impl Entries {
                     let site = number(dw::DW_AT_call_file)
                         .zip(number(dw::DW_AT_call_line))
                         .and_then(|(file, line)| lines::place(file, line));
-                    let calls = live_ranges(unit, &entry, layout, budget)?.into_iter().map(|range| InlinedCall {
-                        offset,
-                        range,
-                        site,
-                    });
-                    found.procedures[procedure].inlined.extend(calls);
+                    let origin = origin(&entry);
+                    let ranges = live_ranges(unit, &entry, layout, budget)?;
+                    let address = |name| layout.rva(unit.attr_address(entry.attr_value(name)?).ok()??);
+                    let start = address(dw::DW_AT_entry_pc).or(ranges.first().map(|first| first.start));
+                    let call = start.map(|entry| InlinedCall { offset, origin, entry, ranges, site });
+                    found.procedures[procedure].inlined.extend(call);
                 }
                 dw::DW_TAG_variable | dw::DW_TAG_formal_parameter
                     if by_flags.is_none() && outer.procedure.is_some() =>
@@ -131,6 +151,13 @@ impl Entries {
         let last_opened = self.scopes.partition_point(|scope| scope.span.start < offset).checked_sub(1);
         let mut outwards = std::iter::successors(last_opened, |&index| self.scopes[index].parent);
         outwards.find(|&index| self.scopes[index].span.contains(&offset)).map(|index| self.scopes[index].span.start)
+    }
+}
+
+fn origin(entry: &Entry) -> Option<UnitOffset> {
+    match entry.attr_value(dw::DW_AT_abstract_origin)? {
+        AttributeValue::UnitRef(origin) => Some(origin),
+        _ => None,
     }
 }
 
@@ -166,14 +193,11 @@ fn live_ranges(
 }
 
 /// GCC records its flags in the name of the producer.
-fn optimization_flag(unit: UnitRef<Reader>) -> gimli::Result<Option<bool>> {
-    let producer = unit.entry(unit.header.root_offset())?.attr_value(dw::DW_AT_producer);
-    let producer =
-        producer.and_then(|value| unit.attr_string(value).ok()).map(|name| name.to_string_lossy()).unwrap_or_default();
-    Ok(match producer.split(' ').rfind(|word| word.starts_with("-O")) {
+fn optimization_flag(producer: &str) -> Option<bool> {
+    match producer.split(' ').rfind(|word| word.starts_with("-O")) {
         Some(level) => Some(level != "-O0"),
         None => (producer.starts_with("GNU") && producer.contains(" -")).then_some(false),
-    })
+    }
 }
 
 impl Evidence {

@@ -7,6 +7,7 @@ mod naming;
 mod sections;
 mod split;
 mod units;
+mod unlinked;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -153,7 +154,7 @@ impl<'a> Context<'a> {
         let mut place = place_at(rows, rva);
         let mut frames = Vec::new();
         let mut push = |function, function_start, place: Option<Place>, is_inlined| {
-            let file = place.and_then(|Place { file, .. }| lines::path(unit.get(), file));
+            let file = place.and_then(|Place { file, .. }| lines::file(unit.get(), file)).map(|file| file.path);
             frames.push(SourceFrame {
                 function,
                 function_start,
@@ -168,7 +169,9 @@ impl<'a> Context<'a> {
         let found = entries.by_address.all_at(rva).min_by_key(|(range, _)| rva - range.start);
         match found.map(|&(_, index)| &entries.procedures[index]) {
             Some(procedure) => {
-                for call in procedure.inlined.iter().rev().filter(|call| call.range.contains(&rva)) {
+                for call in
+                    procedure.inlined.iter().rev().filter(|call| call.ranges.iter().any(|range| range.contains(&rva)))
+                {
                     push(self.describe(unit, call.offset, None).short(), Some(procedure.entry), place, true);
                     place = call.site;
                 }

@@ -4,8 +4,8 @@ use gimli::{AttributeValue, UnitOffset, constants as dw};
 use tapline_core::Rva;
 
 use super::units::Unit;
-use super::{Context, Reader};
-use crate::names;
+use super::{Context, Reader, lines};
+use crate::{Place, names};
 
 /// Stops circles of references.
 const MOST_STEPS: usize = 16;
@@ -18,12 +18,22 @@ pub struct Description {
     pub is_artificial: bool,
 }
 
+/// Where a function is named.
+pub struct Declared<'a> {
+    /// The unit in whose files the place counts.
+    pub unit: &'a Unit,
+    pub place: Place,
+}
+
 /// What an entry and those that it refers to say.
 struct Attributes<'a> {
     name: Option<&'static str>,
     linker_name: Option<&'static str>,
     is_artificial: bool,
     tag: dw::DwTag,
+    /// A definition gives only those of the two that differ from its declaration's.
+    file: Option<(&'a Unit, u64)>,
+    line: Option<u64>,
     /// The last entry, which is the one inside the scope.
     declaration: (&'a Unit, UnitOffset),
 }
@@ -55,12 +65,20 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub(super) fn declared(&self, unit: &'a Unit, offset: UnitOffset) -> Option<Declared<'a>> {
+        let found = self.attributes(unit, offset)?;
+        let (unit, file) = found.file?;
+        Some(Declared { unit, place: lines::place(file, found.line?)? })
+    }
+
     fn attributes(&self, mut unit: &'a Unit, mut offset: UnitOffset) -> Option<Attributes<'a>> {
         let mut found = Attributes {
             name: None,
             linker_name: None,
             is_artificial: false,
             tag: dw::DW_TAG_null,
+            file: None,
+            line: None,
             declaration: (unit, offset),
         };
         for _ in 0..MOST_STEPS {
@@ -71,6 +89,9 @@ impl<'a> Context<'a> {
                 .linker_name
                 .or_else(|| string(dw::DW_AT_linkage_name).or_else(|| string(dw::DW_AT_MIPS_linkage_name)));
             found.is_artificial |= entry.attr_value(dw::DW_AT_artificial) == Some(AttributeValue::Flag(true));
+            let number = |name| entry.attr(name)?.udata_value();
+            found.file = found.file.or_else(|| Some((unit, number(dw::DW_AT_decl_file)?)));
+            found.line = found.line.or_else(|| number(dw::DW_AT_decl_line));
             (found.tag, found.declaration) = (entry.tag(), (unit, offset));
             let reference =
                 entry.attr_value(dw::DW_AT_abstract_origin).or_else(|| entry.attr_value(dw::DW_AT_specification));

@@ -5,7 +5,10 @@ use std::sync::OnceLock;
 use std::thread;
 
 use gimli::SectionId::{self, *};
-use object::{CompressedData, CompressionFormat, Object, ObjectSection};
+use object::{
+    CompressedData, CompressionFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationTarget, Section,
+};
+use tapline_core::x86::little_endian;
 
 use super::Reader;
 use crate::budget::Budget;
@@ -64,6 +67,26 @@ impl Sections {
     }
 
     fn read(&self, id: SectionId) -> io::Result<&'static [u8]> {
+        let data = self.inflated(id)?;
+        let section = self.file.section_by_name(id.name()).filter(|_| self.file.kind() == ObjectKind::Relocatable);
+        Ok(section.filter(|_| !self.is_split).map_or(data, |section| self.relocated(&section, data.into()).leak()))
+    }
+
+    /// In an object file the offsets into other sections are yet to be filled in.
+    fn relocated(&self, section: &Section, mut data: Vec<u8>) -> Vec<u8> {
+        for (offset, relocation) in section.relocations() {
+            let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
+            let size = usize::from(relocation.size() / 8).min(8);
+            let Some(field) = data.get_mut(offset as usize..).and_then(|rest| rest.get_mut(..size)) else { continue };
+            let stored = if relocation.has_implicit_addend() { little_endian(field) } else { 0 };
+            let target = self.file.symbol_by_index(symbol).map_or(0, |symbol| symbol.address());
+            let value = target.wrapping_add(stored).wrapping_add_signed(relocation.addend());
+            field.copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+        data
+    }
+
+    fn inflated(&self, id: SectionId) -> io::Result<&'static [u8]> {
         let Some(stored) = self.stored(id).transpose().map_err(io::Error::other)? else { return Ok(&[]) };
         if stored.format == CompressionFormat::None {
             return Ok(stored.data);

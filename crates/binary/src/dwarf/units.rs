@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use gimli::{DebugInfoOffset, Reader as _, Section};
 
 use super::entries::Entries;
+use super::lines::Sequences;
 use super::{REBUILD, Reader, Unreadable, lines};
 use crate::budget::Budget;
 use crate::gaps::Gaps;
@@ -145,11 +146,11 @@ impl Unit {
     }
 
     pub fn lines(&self, module: &Module) -> &Lines {
-        self.lines.get_or_init(|| self.read_lines(module))
+        self.lines.get_or_init(|| self.read_lines(module).linked)
     }
 
     /// For callers that need the rows only once.
-    pub fn read_lines(&self, module: &Module) -> Lines {
+    pub fn read_lines(&self, module: &Module) -> Sequences {
         let size = self.unit.line_program.as_ref().map_or(0, |program| program.header().unit_length());
         let lines = match self.has_paid_for_lines.get_or_init(|| self.budget.take(size as u64)) {
             true => lines::read(self.get(), &module.image.layout).map_err(Unreadable::from),
@@ -157,7 +158,7 @@ impl Unit {
         };
         lines.unwrap_or_else(|error| {
             module.gaps.refuse(format!("the line table of {} is unreadable ({error})", self.name()), REBUILD);
-            Lines::default()
+            Sequences::default()
         })
     }
 

@@ -43,9 +43,13 @@ pub enum Slot {
     Local(Rva),
 }
 
+pub fn has_magic(data: &[u8]) -> bool {
+    data.starts_with(b"\x7fELF") || data.starts_with(b"MZ")
+}
+
 /// Parses enough of `data` to tell what it is.
 pub fn parse(data: &[u8]) -> Result<object::File<'_>, String> {
-    if !data.starts_with(b"\x7fELF") && !data.starts_with(b"MZ") {
+    if !has_magic(data) {
         return Err("it is not an ELF or PE executable".into());
     }
     let file = object::File::parse(data).map_err(|error| format!("it is truncated or corrupt ({error})"))?;
@@ -91,6 +95,13 @@ impl Image {
             slots: OnceLock::new(),
             relocated: OnceLock::new(),
         })
+    }
+
+    /// An object file, of which nothing has an address yet.
+    pub fn unlinked(data: &'static [u8], file: ObjectFile) -> Image {
+        let format = if file.format() == BinaryFormat::Elf { Format::Elf } else { Format::Pe };
+        let bitness = if file.is_64() { Bitness::Bits64 } else { Bitness::Bits32 };
+        Image { data, file: Some(file), format, ..Image::absent(bitness, Vec::new()) }
     }
 
     /// Stands in for a PE file that is not at hand.

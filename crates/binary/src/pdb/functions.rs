@@ -1,21 +1,23 @@
 //! Joins an object file's functions, lines and inlined calls into frames and line tables.
 
+use rustc_hash::FxHashSet;
 use tapline_core::Rva;
 
 use super::inlines::{self, Run};
+use super::lines::Sources;
 use super::object::{Object, Procedure};
 use super::{Pdb, lines};
 use crate::line_table::{self, UnitTable, Wanted, place_at};
 use crate::module::Module;
 use crate::ranges::RangeMap;
-use crate::{Function, LineRow, Place, SourceFrame, names};
+use crate::{Function, InlinedCall, LineRow, Place, SourceFile, SourceFrame, names};
 
 pub fn frames(pdb: &Pdb, module: &Module, object: &Object, procedure: &Procedure, rva: Rva) -> Vec<SourceFrame> {
     let sources = object.sources(pdb, &module.gaps);
     let frame = |name: Option<&str>, place: Option<Place>, is_inlined| SourceFrame {
         function: name.map(names::in_common_style),
         function_start: Some(procedure.entry()),
-        file: place.map(|Place { file, .. }| sources.files[file as usize].clone()),
+        file: place.map(|Place { file, .. }| sources.files[file as usize].path.clone()),
         line: place.map(|place| place.line),
         is_inlined,
     };
@@ -33,7 +35,9 @@ pub fn frames(pdb: &Pdb, module: &Module, object: &Object, procedure: &Procedure
 }
 
 pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Option<UnitTable> {
-    if lines::files(pdb, object.line_data).is_some_and(|files| !files.iter().any(|(_, path)| wanted(path))) {
+    // The caller hears of every file, and so learns of those that have no code.
+    let count_wanted = |files: &[(u32, SourceFile)]| files.iter().filter(|(_, file)| wanted(file)).count();
+    if lines::files(pdb.names(), object.line_data).is_some_and(|files| count_wanted(&files) == 0) {
         return None;
     }
     let sources = object.read_sources(pdb, &module.gaps);
@@ -43,7 +47,7 @@ pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Opt
         .map(|procedure| Function { entry: procedure.entry(), ..Function::default() })
         .collect();
     let undescribed = line_table::deal_out(module, &sources.lines, &object.by_address, &mut functions);
-    let mut folded = Vec::new();
+    let mut folded = FxHashSet::default();
     for (function, procedure) in functions.iter_mut().zip(&object.procedures) {
         let (public, is_ambiguous) = pdb.public_at(function.entry);
         let demangled = public.filter(|name| names::is_mangled(name) && !is_ambiguous).map(names::full_name);
@@ -53,17 +57,40 @@ pub fn table(pdb: &Pdb, module: &Module, object: &Object, wanted: Wanted) -> Opt
         function.is_optimized = procedure.is_optimized;
         // Of a function that LLD folds away, only its public name is left.
         if is_ambiguous && !function.is_artificial {
-            folded.push(function.entry);
+            folded.insert(function.entry);
         }
-        add_inlined_rows(function, inlines::runs(procedure, &sources));
+        function.compiler = object.compiler.clone();
+        function.rows.sort_by_key(|row| row.rva);
+        let runs = inlines::runs(procedure, &sources);
+        function.inlined = inlined_calls(pdb, &sources, function, &runs);
+        add_inlined_rows(function, runs);
     }
     functions.extend(undescribed);
-    Some(UnitTable::new(sources.files, functions, folded))
+    Some(UnitTable { files: sources.files, functions, folded, ..UnitTable::default() })
+}
+
+/// A PDB does not name the line of a call. It is the one that the caller's own lines give to the inlined code.
+fn inlined_calls(pdb: &Pdb, sources: &Sources, function: &Function, runs: &[Run]) -> Vec<InlinedCall> {
+    let mut callers: Vec<&[Run]> = Vec::new();
+    let call = |runs| {
+        let own: &[Run] = runs;
+        let (site, entry) = (own[0].site, own[0].range.start);
+        while callers.pop_if(|caller| caller[0].site.depth >= site.depth).is_some() {}
+        let place = match callers.last() {
+            Some(caller) => caller.iter().find(|run| run.range.contains(&entry)).and_then(|run| run.place),
+            None => place_at(&function.rows, entry),
+        };
+        callers.push(own);
+        let declared = sources.inlinees.get(&site.inlinee).and_then(|&(file, line)| sources.place(file, line));
+        let name = pdb.inlinee_name(site.inlinee).filter(|name| !names::is_artificial(name));
+        let callee = name.map(|name| names::in_common_style(&name).into()).zip(declared);
+        InlinedCall { callee, site: place, entry, ranges: own.iter().map(|run| run.range.clone()).collect() }
+    };
+    runs.chunk_by(|a, b| std::ptr::eq(a.site, b.site)).map(call).collect()
 }
 
 /// Gives inlined code its own lines, as DWARF does.
 fn add_inlined_rows(function: &mut Function, runs: Vec<Run>) {
-    function.rows.sort_by_key(|row| row.rva);
     let mut bounds: Vec<_> = runs.iter().flat_map(|run| [run.range.start, run.range.end]).collect();
     bounds.extend(function.rows.iter().map(|row| row.rva));
     bounds.retain(|rva| function.ranges.iter().any(|range| range.contains(rva)));

@@ -10,9 +10,9 @@ use tapline_core::Rva;
 use super::Pdb;
 use crate::fields::Fields;
 use crate::line_table::Lines;
-use crate::{LineRow, Place, paths};
+use crate::{Checksum, LineRow, Place, SourceFile, paths};
 
-const LINES: u32 = 0xF2;
+pub const LINES: u32 = 0xF2;
 const FILES: u32 = 0xF4;
 const INLINEES: u32 = 0xF6;
 /// Lines that only tell a debugger to step over code, or into it.
@@ -23,7 +23,7 @@ const LONGEST_AVERAGE_PATH: usize = 1024;
 
 #[derive(Default)]
 pub struct Sources {
-    pub files: Vec<String>,
+    pub files: Vec<SourceFile>,
     /// Records name a file by its offset in the subsection of files.
     file_offsets: Vec<u32>,
     pub lines: Lines,
@@ -31,7 +31,7 @@ pub struct Sources {
     pub inlinees: FxHashMap<u32, (u32, u32)>,
 }
 
-fn subsections(mut data: Bytes<'static>) -> impl Iterator<Item = Option<(u32, Bytes<'static>)>> {
+pub fn subsections(mut data: Bytes<'static>) -> impl Iterator<Item = Option<(u32, Bytes<'static>)>> {
     iter::from_fn(move || {
         let (kind, size) = (data.u32()?, data.u32().unwrap_or(u32::MAX) as usize);
         let body = data.read_bytes(size).ok();
@@ -40,9 +40,8 @@ fn subsections(mut data: Bytes<'static>) -> impl Iterator<Item = Option<(u32, By
     })
 }
 
-/// Each file's offset and path.
-pub fn files(pdb: &Pdb, data: Bytes<'static>) -> Option<Vec<(u32, String)>> {
-    let names = Bytes(pdb.stream(pdb.header.names_stream).get(12..).unwrap_or_default());
+/// Each file with its offset. `names` is the table of strings.
+pub fn files(names: Bytes, data: Bytes<'static>) -> Option<Vec<(u32, SourceFile)>> {
     let mut files = Vec::new();
     let mut room = data.len() / 8 * LONGEST_AVERAGE_PATH;
     for subsection in subsections(data) {
@@ -52,19 +51,31 @@ pub fn files(pdb: &Pdb, data: Bytes<'static>) -> Option<Vec<(u32, String)>> {
             let offset = (size - list.len()) as u32;
             let name = names.read_string_at(list.u32()? as usize).ok()?;
             room = room.checked_sub(name.len())?;
-            let [checksum_size, _kind] = list.read::<[u8; 2]>().ok()?.map(usize::from);
-            list.skip(checksum_size).ok()?;
+            let [checksum_size, kind] = list.read::<[u8; 2]>().ok()?.map(usize::from);
+            let digest = list.read_bytes(checksum_size).ok()?.0;
             list.skip_padding(checksum_size + 2);
-            files.push((offset, paths::join(&[&String::from_utf8_lossy(name)])));
+            let checksum = match kind {
+                1 => digest.try_into().ok().map(Checksum::Md5),
+                2 => digest.try_into().ok().map(Checksum::Sha1),
+                3 => digest.try_into().ok().map(Checksum::Sha256),
+                _ => None,
+            };
+            let path = paths::join(&[&String::from_utf8_lossy(name)]);
+            files.push((offset, SourceFile { path, checksum, ..SourceFile::default() }));
         }
     }
     Some(files)
 }
 
 impl Sources {
+    /// As yet without lines.
+    pub fn of(files: Vec<(u32, SourceFile)>) -> Sources {
+        let (file_offsets, files) = files.into_iter().unzip();
+        Sources { files, file_offsets, ..Sources::default() }
+    }
+
     pub fn read(pdb: &Pdb, data: Bytes<'static>) -> Option<Sources> {
-        let (file_offsets, files) = files(pdb, data)?.into_iter().unzip();
-        let mut sources = Sources { files, file_offsets, ..Sources::default() };
+        let mut sources = Sources::of(files(pdb.names(), data)?);
         let mut sequences = Vec::new();
         for subsection in subsections(data) {
             match subsection? {
@@ -93,6 +104,11 @@ impl Sources {
     fn sequence(&self, pdb: &Pdb, mut body: Bytes) -> Option<Option<(Range<Rva>, Vec<LineRow>)>> {
         let (offset, section, _flags, size) = (body.u32()?, body.u16()?, body.u16()?, body.u32()?);
         let Some(range) = pdb.code(offset, section, size) else { return Some(None) };
+        Some(Some((range.clone(), self.rows(range, body)?)))
+    }
+
+    /// From the blocks that follow the header of a subsection of lines.
+    pub fn rows(&self, range: Range<Rva>, mut body: Bytes) -> Option<Vec<LineRow>> {
         let mut rows = Vec::new();
         while !body.is_empty() {
             let [file, count, size] = body.u32s()?;
@@ -105,6 +121,6 @@ impl Sources {
         }
         rows.retain(|row| range.contains(&row.rva));
         rows.sort_by_key(|row| row.rva);
-        Some(Some((range, rows)))
+        Some(rows)
     }
 }

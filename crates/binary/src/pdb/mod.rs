@@ -10,6 +10,7 @@ mod lines;
 mod msf;
 mod object;
 mod types;
+mod unlinked;
 
 use std::borrow::Cow;
 use std::iter;
@@ -26,6 +27,7 @@ pub use self::msf::MAGIC;
 use self::msf::Msf;
 use self::object::Object;
 use self::types::Records;
+pub use self::unlinked::table_of_object;
 use crate::contents::{Contents, Seal};
 use crate::fields::Fields;
 use crate::image::{Image, undecorate};
@@ -118,6 +120,11 @@ impl Pdb {
             Cow::Owned(bytes) => bytes.leak(),
         };
         self.streams.get(usize::from(index)).map_or(&[], |stream| stream.get_or_init(read))
+    }
+
+    /// The table of strings that holds the paths of sources.
+    fn names(&self) -> Bytes<'static> {
+        Bytes(self.stream(self.header.names_stream).get(12..).unwrap_or_default())
     }
 
     /// `None` for what the linker discarded, which is in section 0.

@@ -1,7 +1,7 @@
 //! What one object file brought to a PDB: its functions, and the calls inlined into them.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use object::Bytes;
 use tapline_core::Rva;
@@ -24,12 +24,15 @@ const S_INLINESITE: u16 = 0x114D;
 const S_INLINESITE_END: u16 = 0x114E;
 const S_INLINESITE2: u16 = 0x115D;
 
+pub const PROCEDURES: [u16; 4] = [S_GPROC32, S_LPROC32, S_GPROC32_ID, S_LPROC32_ID];
+
 const HAS_OPTIMIZED_DEBUG_INFO: u8 = 0x80;
 const IS_OPTIMIZED_FOR_SPEED: u32 = 1 << 20;
 
 #[derive(Default)]
 pub struct Object {
     name: String,
+    pub compiler: Arc<str>,
     pub procedures: Vec<Procedure>,
     /// Indices into `procedures`.
     pub by_address: RangeMap<usize>,
@@ -105,8 +108,11 @@ impl Object {
         while !symbols.is_empty() {
             let (kind, mut fields) = record(&mut symbols)?;
             match kind {
-                S_COMPILE3 => is_by_microsoft = fields.read_string_at(22).ok()?.starts_with(b"Microsoft"),
-                S_GPROC32 | S_LPROC32 | S_GPROC32_ID | S_LPROC32_ID => {
+                S_COMPILE3 => {
+                    self.compiler = String::from_utf8_lossy(fields.read_string_at(22).ok()?).into();
+                    is_by_microsoft = self.compiler.starts_with("Microsoft");
+                }
+                _ if PROCEDURES.contains(&kind) => {
                     let [_parent, _end, _next, size, _, _, _type, offset] = fields.u32s()?;
                     let range = pdb.code(offset, fields.u16()?, size);
                     // Each compiler sets one of the two flags even without optimization.

@@ -38,7 +38,7 @@ pub fn classify(graph: &Graph, has_funclets: bool) -> Vec<Class> {
         }
     }
     for (block, class) in classes.iter_mut().enumerate() {
-        if first_callee(graph.ops(block)) == Some(Callee::FailedCheck) {
+        if matches!(first_callee(graph.ops(block)), Some(Callee::FailedCheck | Callee::Sanitizer)) {
             *class = Class::Ignored;
         } else if graph.ops(block)[0].flow == Flow::Fault {
             // Either `__builtin_trap()`, or the compiler's mark for a place that cannot be reached.

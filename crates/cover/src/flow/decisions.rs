@@ -15,8 +15,15 @@ use super::{Class, Flow, Graph, row_at};
 pub struct Decision {
     /// Of its first jump.
     pub rva: Rva,
-    /// A way was taken if any of its edges was.
-    pub ways: Vec<Vec<EdgeId>>,
+    /// The block that ends in that jump.
+    pub block: usize,
+    pub ways: Vec<Way>,
+}
+
+pub struct Way {
+    pub to: Rva,
+    /// It was taken if any of them was.
+    pub edges: Vec<EdgeId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +41,7 @@ pub fn decisions(graph: &Graph, classes: &[Class], function: &Function, has_row_
         if is_part[root] || classes[root] != Class::Live || !finder.decides(root) || finder.guards_static(root) {
             continue;
         }
-        let mut ways: Vec<(Rva, Vec<EdgeId>)> = Vec::new();
+        let mut ways: Vec<Way> = Vec::new();
         let mut parts = vec![root];
         while let Some(block) = parts.pop() {
             is_part[block] = true;
@@ -49,14 +56,15 @@ pub fn decisions(graph: &Graph, classes: &[Class], function: &Function, has_row_
                 if edge.block.is_some_and(|target| classes[target] != Class::Live) {
                     continue;
                 }
-                match ways.iter_mut().find(|way| way.0 == edge.to) {
-                    Some(way) => way.1.push(EdgeId { block, index }),
-                    None => ways.push((edge.to, vec![EdgeId { block, index }])),
+                match ways.iter_mut().find(|way| way.to == edge.to) {
+                    Some(way) => way.edges.push(EdgeId { block, index }),
+                    None => ways.push(Way { to: edge.to, edges: vec![EdgeId { block, index }] }),
                 }
             }
         }
-        if ways.len() > 1 {
-            found.push(Decision { rva: graph.last_op(root).rva, ways: ways.into_iter().map(|way| way.1).collect() });
+        let only_checks = |a: &Way, b: &Way| finder.after_check(a.to, classes) == Some(b.to);
+        if ways.len() > 1 && !matches!(&ways[..], [a, b] if only_checks(a, b) || only_checks(b, a)) {
+            found.push(Decision { rva: graph.last_op(root).rva, block: root, ways });
         }
     }
     found
@@ -76,6 +84,21 @@ impl Finder<'_> {
         let is_shared = |start| tables.values().filter(|other| other.start == start).count() > 1;
         let is_switch = jump.flow == Flow::Indirect && tables.get(&jump.rva).is_some_and(|it| !is_shared(it.start));
         (jump.instruction.is_jcc_short_or_near() || is_switch) && !jump.is_overlapped
+    }
+
+    /// Where the code at `rva` goes on, if it is nothing but the second step of a sanitizer's check.
+    fn after_check(&self, rva: Rva, classes: &[Class]) -> Option<Rva> {
+        let graph = self.graph;
+        let block = graph.block_at(rva).filter(|&block| graph.ops(block).iter().all(|op| !op.is_call()))?;
+        let past_jump = |edge: Edge| graph.sole_target(edge).and_then(|next| self.onward(next)).unwrap_or(edge);
+        let [a, b] = graph.blocks[block].edges[..] else { return None };
+        let reports = |edge: Edge| {
+            edge.block.is_some_and(|it| {
+                classes[it] == Class::Ignored && first_callee(graph.ops(it)) == Some(Callee::Sanitizer)
+            })
+        };
+        let (a, b) = (past_jump(a), past_jump(b));
+        [(a, b), (b, a)].into_iter().find(|pair| reports(pair.0)).map(|pair| pair.1.to)
     }
 
     /// The checks before and after the runtime is asked whether to initialize a static.

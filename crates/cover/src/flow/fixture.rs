@@ -51,9 +51,7 @@ impl Fixture {
             entry: START,
             ranges: std::iter::once(START..START + self.bytes.len() as u32).collect(),
             rows: self.starts.iter().zip(1..).map(row).collect(),
-            landing_pads: Vec::new(),
-            is_optimized: false,
-            is_artificial: false,
+            ..Function::default()
         }
     }
 }

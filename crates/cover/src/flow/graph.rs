@@ -75,6 +75,30 @@ impl Graph {
         self.blocks[block].edges.iter().filter_map(|edge| edge.block)
     }
 
+    /// Whether several ways lead to the instruction at `rva`.
+    pub fn is_join(&self, rva: Rva) -> bool {
+        let is_entry = || self.listing.entries.iter().any(|entry| entry.0 == rva);
+        self.block_at(rva)
+            .is_some_and(|block| self.blocks[block].ways_in > 1 && (self.blocks[block].ways_in > 2 || !is_entry()))
+    }
+
+    /// The blocks that can be reached only by way of `block`, and that one itself.
+    pub fn dominated_by(&self, block: usize) -> Vec<usize> {
+        let mut is_reached = vec![false; self.blocks.len()];
+        let mut reach = |mut waiting: Vec<usize>, barrier: Option<usize>| {
+            let mut found = Vec::new();
+            while let Some(next) = waiting.pop() {
+                if Some(next) != barrier && !std::mem::replace(&mut is_reached[next], true) {
+                    found.push(next);
+                    waiting.extend(self.successors(next));
+                }
+            }
+            found
+        };
+        reach(self.listing.entries.iter().filter_map(|entry| self.block_at(entry.0)).collect(), Some(block));
+        reach(vec![block], None)
+    }
+
     /// The edge's target, if nothing else leads there: then to see the block run is to see the edge taken.
     pub fn sole_target(&self, edge: Edge) -> Option<usize> {
         edge.block.filter(|&block| self.blocks[block].ways_in == 1 && !self.listing.is_open)

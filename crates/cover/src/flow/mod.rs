@@ -1,7 +1,7 @@
 //! From a function's bytes to its control flow. Nothing here knows of a process.
 //!
 //! [`decode`] finds the instructions, [`Graph`] joins them into blocks, [`classify`] tells which blocks the programmer
-//! wrote, and [`decisions`] which jumps are the programmer's branches.
+//! wrote, and [`decisions`] which jumps belong together. [`values`] finds the conditions that have no jump.
 
 mod classify;
 mod code;
@@ -10,21 +10,25 @@ mod decode;
 #[cfg(test)]
 pub mod fixture;
 mod graph;
+mod idioms;
 mod leftovers;
 mod listing;
 mod table;
 #[cfg(test)]
 mod tests;
+mod values;
 
 pub use classify::{Class, catch_begins_at, classify};
 pub use code::Code;
-pub use decisions::{EdgeId, decisions};
+pub use decisions::{Decision, EdgeId, Way, decisions};
 pub use decode::decode;
 pub use graph::Graph;
+pub use idioms::is_compilers_idiom;
 pub use listing::{Flow, Listing, Op, has_memory_operand};
 pub use table::{EntryForm, Table};
 use tapline_binary::{Function, LineRow};
 use tapline_core::Rva;
+pub use values::{Origin, Truth, Value, values};
 
 /// The row that the instruction at `rva` belongs to.
 pub fn row_at(function: &Function, rva: Rva) -> Option<&LineRow> {

@@ -139,7 +139,7 @@ impl Image {
     /// At a jump that has no patch, notes which way it goes. Returns that place if the jump is to stay trapped.
     fn watch(
         &self,
-        process: &dyn Process,
+        process: &mut dyn Process,
         subject: &mut Subject,
         index: usize,
         rva: Rva,
@@ -150,7 +150,19 @@ impl Image {
         let Some(jump) = plan.functions[index].jump_at(rva).filter(|jump| self.installed(jump).is_none()) else {
             return Ok(None);
         };
-        let to = jump::destination(process, &code.instruction_at(rva), &process.registers(trap.thread)?, shift);
+        let (instruction, registers) = (code.instruction_at(rva), process.registers(trap.thread)?);
+        if let Some(test) = jump.test {
+            record.see(plan, index, jump::outcome(test, &registers));
+            record.count_watch(index, jump);
+            let next = self.running_at(self.address(rva + instruction.len() as u32));
+            let next =
+                next.filter(|_| record.is_watched(index, jump) && jump::store(process, test, &instruction, &registers));
+            if next.is_none() {
+                record.give_up(index, jump);
+            }
+            return Ok(next);
+        }
+        let to = jump::destination(process, &instruction, &registers, shift);
         let edge = jump.edges.iter().find(|edge| Some(self.address(edge.0)) == to);
         record.see(plan, index, edge.map_or(jump.span, |edge| edge.1));
         record.count_watch(index, jump);

@@ -1,15 +1,19 @@
 //! The plan for one function.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use tapline_binary::{Function, Place};
+use tapline_binary::{Function, FunctionLines, Place};
 use tapline_core::Rva;
 
+use super::branches::{Branch, Chooser};
+use super::entrances::{Entrance, entrances};
 use super::probes::Facts;
-use super::spans::Spans;
-use super::{Patch, niche, patch};
+use super::spans::{Line, Spans};
+use super::{Patch, lines, niche, patch};
 use crate::Settings;
-use crate::flow::{Class, Code, Flow, Graph, classify, decisions, decode, row_at};
+use crate::flow::{Class, Code, Flow, Graph, Truth, classify, decode, row_at};
+use crate::written::Written;
 
 /// That a span of instructions began to run, or that a jump went a certain way. Numbered within its function, spans
 /// first.
@@ -25,12 +29,14 @@ impl Fact {
 pub struct FunctionPlan {
     pub name: String,
     pub ranges: Vec<Range<Rva>>,
+    pub compiler: Arc<str>,
     pub is_optimized: bool,
     /// Some of its lines lie in bytes that could not be shown to be code.
     pub is_incomplete: bool,
 
-    /// The line on which it starts, unless it is the compiler's or starts in a file that is not covered.
-    pub start: Option<(Place, Fact)>,
+    pub entrances: Vec<Entrance>,
+    /// If the linker folded several functions into it: those, and that it was entered.
+    pub folded: Option<(Vec<FunctionLines>, Fact)>,
     pub lines: Vec<Line>,
     pub branches: Vec<Branch>,
     pub allocations: Vec<Allocation>,
@@ -47,20 +53,6 @@ pub struct FunctionPlan {
     bypassed: Vec<(Rva, Rva)>,
 }
 
-/// One of the facts that show that a line ran.
-pub struct Line {
-    pub place: Place,
-    pub fact: Fact,
-    /// Whether the line is missed if none of its facts is seen, rather than left out.
-    pub is_required: bool,
-}
-
-pub struct Branch {
-    pub place: Place,
-    /// A way was taken if any of its facts is seen.
-    pub ways: Vec<Vec<Fact>>,
-}
-
 pub struct Allocation {
     pub place: Place,
     pub allocator: String,
@@ -73,32 +65,45 @@ pub struct Jump {
     /// That the jump was reached.
     pub span: Fact,
     pub edges: Vec<(Rva, Fact)>,
+    /// If the instruction is no jump, but has a condition's value at hand. Its edges are then the outcomes.
+    pub test: Option<Test>,
     /// Without one, the jump itself is trapped a few times.
     pub patch: Option<Patch>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Test {
+    pub truth: Truth,
+    /// That the condition was false, and that it was true.
+    pub outcomes: [Fact; 2],
+    /// That it was evaluated with equal operands, if those prove nothing.
+    pub tie: Option<Fact>,
+}
+
 impl FunctionPlan {
     /// Also returns the targets of the function's jumps to other code.
-    pub fn new(code: &dyn Code, function: &Function, side_entries: &[Rva], settings: &Settings) -> (Self, Vec<Rva>) {
+    pub fn new(
+        code: &dyn Code,
+        function: &Function,
+        side_entries: &[Rva],
+        written: &Written,
+        settings: &Settings,
+    ) -> (Self, Vec<Rva>) {
         let graph = Graph::new(decode(code, function, side_entries));
         let classes = classify(&graph, code.has_funclets());
-        let spans = Spans::new(&graph, &classes, function);
+        let mut spans = Spans::new(&graph, &classes, function);
+        lines::correct(&mut spans, &graph, &classes, function, written);
         let mut facts = Facts::new(&graph, &spans);
 
-        let start = place_at(function, function.entry).zip(spans.at(function.entry));
-        let start = start.filter(|_| !function.is_artificial);
-        let mut branches = Vec::new();
-        if settings.branches && !function.is_artificial {
-            for decision in decisions(&graph, &classes, function, !code.has_funclets()) {
-                let Some(place) = place_at(function, decision.rva) else { continue };
-                let ways = decision.ways.iter().map(|way| way.iter().map(|&edge| facts.of_edge(edge)).collect());
-                branches.push(Branch { place, ways: ways.collect() });
-            }
-        }
+        let entrances = entrances(function, &graph, &classes, &spans);
+        let folded = spans.at(function.entry).filter(|_| !function.folded.is_empty());
+        let chooser = Chooser { code, function, graph: &graph, classes: &classes, written };
+        let branches = if settings.branches { chooser.branches(&mut facts) } else { Vec::new() };
         let allocations = allocations(code, function, &graph, &classes, &spans, settings);
 
         let reported = spans.lines.iter().map(|line| line.fact).chain(allocations.iter().map(|site| site.fact));
-        reported.chain(start.map(|start| start.1)).for_each(|fact| facts.want(fact));
+        let entered = entrances.iter().flat_map(|copy| copy.code.iter().copied().chain(copy.entry));
+        reported.chain(entered).chain(folded).for_each(|fact| facts.want(fact));
         let probes = facts.place_probes();
         let jumps = patch::choose(code, &graph, &function.ranges, &probes, &mut facts);
 
@@ -107,10 +112,12 @@ impl FunctionPlan {
         let plan = FunctionPlan {
             name: function.name.clone(),
             ranges: function.ranges.clone(),
+            compiler: function.compiler.clone(),
             is_optimized: function.is_optimized,
             is_incomplete: spans.has_stray_rows && graph.listing.is_open,
             implied: facts.implied,
-            start,
+            entrances,
+            folded: folded.map(|entry| (function.folded.clone(), entry)),
             lines: spans.lines,
             branches,
             allocations,

@@ -3,8 +3,11 @@
 //! All that coverage reports comes down to [`Fact`]s. A probe is an `int3` that proves one fact, and most facts imply
 //! an earlier one, which then needs no probe of its own.
 
+mod branches;
 mod bypass;
+mod entrances;
 mod function;
+mod lines;
 mod niche;
 mod patch;
 mod probes;
@@ -16,17 +19,20 @@ mod window;
 
 use std::ops::Range;
 
+pub use branches::{Branch, Way};
 pub use bypass::Bypass;
-pub use function::{Fact, FunctionPlan, Jump};
+pub use function::{Fact, FunctionPlan, Jump, Test};
 pub use niche::Niche;
 pub use patch::{Edit, Patch, Redirect};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+pub use spans::{Line, Role};
 use tapline_binary::Function;
 use tapline_core::Rva;
 
 use crate::Settings;
 use crate::flow::Code;
+use crate::written::Written;
 
 pub struct Plan {
     pub functions: Vec<FunctionPlan>,
@@ -39,13 +45,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(code: &dyn Code, functions: Vec<Function>, settings: &Settings) -> Plan {
-        let mut functions = without_overlaps(functions);
-        if code.has_funclets() {
-            functions.iter_mut().for_each(forget_placeholder_lines);
-        }
+    pub fn new(code: &dyn Code, functions: Vec<Function>, written: &Written, settings: &Settings) -> Plan {
+        let functions = without_overlaps(functions);
         let (plans, exits): (_, Vec<Vec<Rva>>) =
-            functions.par_iter().map(|function| FunctionPlan::new(code, function, &[], settings)).unzip();
+            functions.par_iter().map(|function| FunctionPlan::new(code, function, &[], written, settings)).unzip();
         let mut plan = Plan { functions: plans, stubs_size: 0, extents: extents(&functions), stubs: Vec::new() };
 
         let mut side_entries: FxHashMap<usize, Vec<Rva>> = FxHashMap::default();
@@ -55,7 +58,7 @@ impl Plan {
             }
         }
         for (index, entries) in side_entries {
-            plan.functions[index] = FunctionPlan::new(code, &functions[index], &entries, settings).0;
+            plan.functions[index] = FunctionPlan::new(code, &functions[index], &entries, written, settings).0;
         }
         plan.lay_out_stubs();
         plan
@@ -102,12 +105,4 @@ fn without_overlaps(functions: Vec<Function>) -> Vec<Function> {
         }
     }
     functions.into_iter().zip(is_kept).filter_map(|(function, is_kept)| is_kept.then_some(function)).collect()
-}
-
-/// A PDB has no line 0, so rustc gives line 1 of the crate's root to code that has no line.
-fn forget_placeholder_lines(function: &mut Function) {
-    let start = function.rows.first().and_then(|row| row.place);
-    for row in &mut function.rows {
-        row.place = row.place.filter(|&place| place.line != 1 || Some(place) == start);
-    }
 }

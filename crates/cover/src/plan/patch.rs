@@ -66,7 +66,7 @@ pub fn choose(
     if jumps.is_empty() {
         return jumps;
     }
-    let mut windows = Windows::new(code, graph, probes);
+    let mut windows = Windows::new(code, graph, probes, &jumps);
     let mut niches = Niches::new(code, graph, ranges);
     for jump in &mut jumps {
         let ops = &graph.listing.ops;

@@ -7,8 +7,8 @@
 use tapline_core::Rva;
 
 use super::spans::Spans;
-use super::{Fact, Jump};
-use crate::flow::{EdgeId, Graph};
+use super::{Fact, Jump, Test};
+use crate::flow::{EdgeId, Graph, Truth, Value};
 
 pub struct Facts<'a> {
     graph: &'a Graph,
@@ -17,6 +17,7 @@ pub struct Facts<'a> {
     wanted: Vec<usize>,
     /// For each block, the edges that have facts of their own.
     edges: Vec<Vec<(Rva, Fact)>>,
+    tests: Vec<Jump>,
 }
 
 impl<'a> Facts<'a> {
@@ -31,7 +32,14 @@ impl<'a> Facts<'a> {
                 implied[spans.of_block[next].start] = evidence(own.end - 1);
             }
         }
-        Facts { graph, spans, implied, wanted: Vec::new(), edges: vec![Vec::new(); graph.blocks.len()] }
+        Facts {
+            graph,
+            spans,
+            implied,
+            wanted: Vec::new(),
+            edges: vec![Vec::new(); graph.blocks.len()],
+            tests: Vec::new(),
+        }
     }
 
     /// Asks for a span to be observed.
@@ -47,9 +55,20 @@ impl<'a> Facts<'a> {
             self.want(span);
             return span;
         }
-        let fact = self.add(Some(self.last_span(id.block)));
+        let fact = self.add(Some(self.spans.last_of(id.block)));
         self.edges[id.block].push((edge.to, fact));
         fact
+    }
+
+    /// Asks for both outcomes of a condition that has no jump to be observed.
+    pub fn of_value(&mut self, value: &Value) -> Option<Test> {
+        let span = self.spans.at(value.rva)?;
+        let outcomes = [(); 2].map(|()| self.add(Some(span)));
+        let tie = matches!(value.truth, Truth::UnlessEqual(_)).then(|| self.add(Some(span)));
+        let test = Test { truth: value.truth, outcomes, tie };
+        let edges = outcomes.map(|fact| (value.rva, fact)).into();
+        self.tests.push(Jump { rva: value.rva, span, edges, test: Some(test), patch: None });
+        Some(test)
     }
 
     /// A new fact, which implies `implied`.
@@ -60,10 +79,6 @@ impl<'a> Facts<'a> {
 
     pub fn span_at(&self, rva: Rva) -> Option<Fact> {
         self.spans.at(rva)
-    }
-
-    fn last_span(&self, block: usize) -> Fact {
-        Fact(self.spans.of_block[block].end as u32 - 1)
     }
 
     /// In address order.
@@ -79,15 +94,19 @@ impl<'a> Facts<'a> {
         probes
     }
 
-    /// The jumps with edges that have facts of their own, in address order.
-    pub fn jumps(&self) -> Vec<Jump> {
+    /// The jumps with edges that have facts of their own, and the tests, in address order.
+    pub fn jumps(&mut self) -> Vec<Jump> {
         let jump = |(block, edges): (usize, &Vec<_>)| Jump {
             rva: self.graph.last_op(block).rva,
-            span: self.last_span(block),
+            span: self.spans.last_of(block),
             edges: edges.clone(),
+            test: None,
             patch: None,
         };
-        self.edges.iter().enumerate().filter(|(_, edges)| !edges.is_empty()).map(jump).collect()
+        let mut jumps = Vec::from_iter(self.edges.iter().enumerate().filter(|(_, edges)| !edges.is_empty()).map(jump));
+        jumps.append(&mut self.tests);
+        jumps.sort_by_key(|jump| jump.rva);
+        jumps
     }
 
     /// If all that can follow the span implies it, asks for that to be observed in its place.
@@ -96,7 +115,7 @@ impl<'a> Facts<'a> {
         if self.spans.ends_in_call[span] || graph.listing.is_open {
             return false;
         }
-        let block = of_block.partition_point(|spans| spans.end <= span);
+        let block = self.spans.block_of(Fact(span as u32));
         if span + 1 < of_block[block].end {
             self.wanted.push(span + 1);
             return true;

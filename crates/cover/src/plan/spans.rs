@@ -6,8 +6,29 @@ use tapline_binary::{Function, LineRow, Place};
 use tapline_core::Rva;
 
 use super::Fact;
-use super::function::Line;
 use crate::flow::{Class, Flow, Graph, Op, catch_begins_at, row_at};
+
+/// One of the facts that show that a line ran.
+pub struct Line {
+    pub place: Place,
+    pub fact: Fact,
+    /// Whether the line is missed if none of its facts is seen, rather than left out.
+    pub is_required: bool,
+    pub role: Role,
+}
+
+/// What a span is to a line. Only optimized code has other roles than the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Its statement starts here, with an instruction of its own.
+    Statement,
+    /// Its statement starts here, but the row is empty.
+    Start,
+    /// The same where ways join, so that the row may belong to the end of any of them.
+    StartAtJoin,
+    /// One of its instructions, which may have been moved here.
+    Code,
+}
 
 #[derive(Default)]
 pub struct Spans {
@@ -30,6 +51,7 @@ impl Spans {
     pub fn new(graph: &Graph, classes: &[Class], function: &Function) -> Spans {
         let mut spans = Spans::default();
         let mut rows = function.rows.as_slice();
+        let mut calls = inlined_starts(function).into_iter().peekable();
         for (block, &class) in classes.iter().enumerate() {
             let first = spans.ranges.len();
             let mut last_place = None;
@@ -40,12 +62,19 @@ impl Spans {
                 let own = take_rows(&mut rows, op.end());
                 spans.has_stray_rows |= stray.iter().any(|row| row.place.is_some());
                 let own = if op.rva < body_start { &[] } else { own };
-                let mut places = inherited.take().into_iter().chain(places(own, function.is_optimized)).peekable();
+                while calls.next_if(|call| call.0 < op.rva).is_some() {}
+                let here = Vec::from_iter(std::iter::from_fn(|| calls.next_if(|call| call.0 == op.rva)));
+                let call_role = if function.is_optimized { Role::Code } else { Role::Statement };
+                let is_at_join = || position == 0 && graph.is_join(op.rva);
+                let mut places = (inherited.take().into_iter().map(|place| (place, Role::Statement)))
+                    .chain(here.iter().filter_map(|call| Some((call.1?, call_role))))
+                    .chain(places(own, function.is_optimized, is_at_join))
+                    .peekable();
                 if !graph.listing.is_open {
                     while places.next_if(|&place| Some(place) == last_place).is_some() {}
                 }
                 let is_after_call = spans.ends_in_call.last() == Some(&true);
-                if position == 0 || is_after_call || places.peek().is_some() {
+                if position == 0 || is_after_call || places.peek().is_some() || !here.is_empty() {
                     spans.ranges.push(op.rva..op.rva);
                     spans.ends_in_call.push(false);
                     spans.is_probeable.push(!op.is_overlapped);
@@ -53,11 +82,11 @@ impl Spans {
                 let span = spans.ranges.len() - 1;
                 spans.ranges[span].end = op.end();
                 spans.ends_in_call[span] = op.is_call();
-                for place in places.filter(|_| class != Class::Ignored) {
-                    let is_required = class == Class::Live && !function.is_artificial && !op.is_overlapped;
+                for (place, role) in places.filter(|_| class != Class::Ignored) {
+                    let is_required = class == Class::Live && !op.is_overlapped;
                     spans.has_stray_rows |= op.is_overlapped;
-                    spans.lines.push(Line { place, fact: Fact(span as u32), is_required });
-                    last_place = Some(place);
+                    spans.lines.push(Line { place, fact: Fact(span as u32), is_required, role });
+                    last_place = Some((place, role));
                 }
             }
             spans.of_block.push(first..spans.ranges.len());
@@ -69,6 +98,22 @@ impl Spans {
     pub fn at(&self, rva: Rva) -> Option<Fact> {
         span_at(&self.ranges, rva)
     }
+
+    pub fn last_of(&self, block: usize) -> Fact {
+        Fact(self.of_block[block].end as u32 - 1)
+    }
+
+    pub fn block_of(&self, span: Fact) -> usize {
+        self.of_block.partition_point(|spans| spans.end <= span.index())
+    }
+}
+
+/// Where each inlined call is entered, and where each piece of its code starts, with the line of the call. In order.
+fn inlined_starts(function: &Function) -> Vec<(Rva, Option<Place>)> {
+    let pieces = function.inlined.iter().flat_map(|call| call.ranges.iter().map(|range| (range.start, call.site)));
+    let mut starts = Vec::from_iter(pieces.chain(function.inlined.iter().map(|call| (call.entry, None))));
+    starts.sort_by_key(|start| start.0);
+    starts
 }
 
 pub fn span_at(spans: &[Range<Rva>], rva: Rva) -> Option<Fact> {
@@ -107,10 +152,17 @@ fn take_rows<'a>(rows: &mut &'a [LineRow], before: Rva) -> &'a [LineRow] {
 }
 
 /// The lines that start in one instruction. There are several if a prefix such as `lock` has its own line, or if
-/// optimization left statements without code. Optimized code is trusted only where a statement begins.
-fn places(rows: &[LineRow], is_optimized: bool) -> impl Iterator<Item = Place> {
-    let owns_bytes = |index: usize| rows.get(index + 1).is_none_or(|next| next.rva != rows[index].rva);
-    (0..rows.len())
-        .filter(move |&index| if is_optimized { rows[index].is_statement } else { owns_bytes(index) })
-        .filter_map(|index| rows[index].place)
+/// optimization left statements without code.
+fn places(rows: &[LineRow], is_optimized: bool, is_at_join: impl Fn() -> bool) -> impl Iterator<Item = (Place, Role)> {
+    rows.iter().enumerate().filter_map(move |(index, row)| {
+        let owns_bytes = rows.get(index + 1).is_none_or(|next| next.rva != row.rva);
+        let role = match (owns_bytes, is_optimized, row.is_statement) {
+            (true, true, false) => Role::Code,
+            (true, ..) => Role::Statement,
+            (false, true, true) if is_at_join() => Role::StartAtJoin,
+            (false, true, true) => Role::Start,
+            (false, ..) => return None,
+        };
+        Some((row.place?, role))
+    })
 }

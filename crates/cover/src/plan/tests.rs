@@ -5,7 +5,7 @@ use super::*;
 use crate::flow::fixture::{Fixture, START};
 
 fn plan(code: &Fixture) -> FunctionPlan {
-    FunctionPlan::new(code, &code.function(), &[], &Settings::default()).0
+    FunctionPlan::new(code, &code.function(), &[], &Written::default(), &Settings::default()).0
 }
 
 fn probes(plan: &FunctionPlan) -> Vec<Rva> {

@@ -2,33 +2,39 @@
 //!
 //! A stub has no unwind data and no handlers, so nothing is moved that could call or fault.
 
-use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{ConditionCode, Encoder, Instruction, Mnemonic, OpKind, Register};
 use tapline_core::x86::JMP_SIZE;
 use tapline_core::{Bitness, Rva};
 
 use super::patch::Aim;
 use super::stub::Stub;
-use super::{Fact, Jump, Patch, Redirect};
-use crate::flow::{Code, Flow, Graph, Op, has_memory_operand};
+use super::{Fact, Jump, Patch, Redirect, Test};
+use crate::flow::{Code, Flow, Graph, Op, Truth, has_memory_operand};
 
 pub struct Windows<'a> {
     code: &'a dyn Code,
     graph: &'a Graph,
     probes: &'a [(Rva, Fact)],
+    /// In address order. Each needs a window of its own.
+    tests: Vec<(Rva, Test)>,
     has_frame_pointer: bool,
     /// What lies before this belongs to earlier jumps.
     free_from: Rva,
 }
 
 impl<'a> Windows<'a> {
-    pub fn new(code: &'a dyn Code, graph: &'a Graph, probes: &'a [(Rva, Fact)]) -> Windows<'a> {
+    pub fn new(code: &'a dyn Code, graph: &'a Graph, probes: &'a [(Rva, Fact)], jumps: &[Jump]) -> Windows<'a> {
         let has_frame_pointer = graph.listing.ops.iter().take(16).any(|op| sets_frame_pointer(&op.instruction));
-        Windows { code, graph, probes, has_frame_pointer, free_from: Rva(0) }
+        let tests = jumps.iter().filter_map(|jump| Some((jump.rva, jump.test?))).collect();
+        Windows { code, graph, probes, tests, has_frame_pointer, free_from: Rva(0) }
     }
 
     /// A patch for the jump that is the listing's instruction number `index`. Jumps come in address order.
     pub fn around(&mut self, index: usize, jump: &Jump, aim: Option<Aim>) -> Option<Patch> {
         let ops = &self.graph.listing.ops;
+        if jump.test.is_some() && !self.is_harmless(&ops[index]) {
+            return None;
+        }
         let (mut first, mut last) = (index, index);
         let is_short = |first: usize, last: usize| ops[last].end() - ops[first].rva < JMP_SIZE as u32;
         while is_short(first, last)
@@ -61,9 +67,12 @@ impl<'a> Windows<'a> {
         let mut taken = None;
         for op in ops {
             stub.pad(probe_at(op.rva));
+            if let Some(test) = self.test_at(op.rva) {
+                self.add_test(&mut stub, test)?;
+            }
             match op.flow {
                 Flow::Conditional(target) => {
-                    let condition = (op.instruction.condition_code() as u8).checked_sub(ConditionCode::o as u8)?;
+                    let condition = number(op.instruction.condition_code())?;
                     if favours_taken {
                         stub.jump_if(condition ^ 1, None);
                         let jump_end = stub.size();
@@ -91,6 +100,48 @@ impl<'a> Windows<'a> {
         Some(stub)
     }
 
+    fn test_at(&self, rva: Rva) -> Option<Test> {
+        self.tests.binary_search_by_key(&rva, |test| test.0).ok().map(|at| self.tests[at].1)
+    }
+
+    /// Each outcome has a pad, which the others jump over:
+    ///
+    /// ```text
+    ///         test al, 1      ; unless the flags hold the value already
+    ///         jne  1f
+    ///         nop             ; false
+    /// 1:      je   2f
+    ///         nop             ; true
+    /// 2:
+    /// ```
+    fn add_test(&self, stub: &mut Stub, Test { truth, outcomes, tie }: Test) -> Option<()> {
+        let condition = match truth {
+            Truth::Flags(condition) | Truth::UnlessEqual(condition) => number(condition)?,
+            Truth::LowBit(register) => {
+                let mut encoder = Encoder::new(self.code.bitness().bits());
+                encoder.encode(&Instruction::with2(iced_x86::Code::Test_rm8_imm8, register, 1).ok()?, 0).ok()?;
+                stub.copy(&encoder.take_buffer(), None);
+                number(ConditionCode::ne)?
+            }
+        };
+        let equal = number(ConditionCode::e)?;
+        let pad_unless = |stub: &mut Stub, condition: u8, fact: Fact| {
+            stub.jump_if(condition, None);
+            let jump_end = stub.size();
+            stub.pad(Some(fact));
+            stub.land(jump_end);
+        };
+        let past_outcomes = tie.map(|tie| {
+            pad_unless(stub, equal ^ 1, tie);
+            stub.jump_if(equal, None);
+            stub.size()
+        });
+        pad_unless(stub, condition, outcomes[0]);
+        pad_unless(stub, condition ^ 1, outcomes[1]);
+        past_outcomes.into_iter().for_each(|jump_end| stub.land(jump_end));
+        Some(())
+    }
+
     pub fn copy(&self, stub: &mut Stub, op: &Op) {
         stub.copy(self.code.bytes(&(op.rva..op.end())), self.relative_operand(op));
     }
@@ -106,6 +157,10 @@ impl<'a> Windows<'a> {
     }
 
     pub fn is_movable(&self, op: &Op) -> bool {
+        self.is_harmless(op) && self.test_at(op.rva).is_none()
+    }
+
+    fn is_harmless(&self, op: &Op) -> bool {
         let instruction = &op.instruction;
         let is_safe_memory = || {
             let is_mapped = match instruction.memory_base().full_register() {
@@ -133,6 +188,11 @@ impl<'a> Windows<'a> {
             _ => false,
         })
     }
+}
+
+/// The low half of the opcode of a jump on the condition. Its lowest bit negates it.
+fn number(condition: ConditionCode) -> Option<u8> {
+    (condition as u8).checked_sub(ConditionCode::o as u8)
 }
 
 /// Whether only its memory operand could make it fault.

@@ -71,6 +71,11 @@ impl AddedLines {
         })
     }
 
+    /// Where its names lead from, if that was given.
+    pub(crate) fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(Path::new)
+    }
+
     pub(crate) fn files(&self) -> impl Iterator<Item = &AddedFile> {
         self.files.values().flatten()
     }

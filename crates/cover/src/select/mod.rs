@@ -2,11 +2,12 @@
 
 mod diff;
 mod exclusions;
+pub mod objects;
 mod pattern;
 mod unified;
 
 pub use diff::AddedLines;
-pub use exclusions::{Counts, what_counts};
+pub use exclusions::{Counts, exclude, what_counts};
 pub use pattern::{Filter, LinePattern, Pattern};
 
 /// A setting that cannot be used. The message names it and says how to mend it.

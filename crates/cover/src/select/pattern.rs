@@ -1,12 +1,12 @@
 //! Patterns for paths and for source lines.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Regex, RegexBuilder};
-use tapline_core::paths::forward_slashes;
+use tapline_core::paths::{self, forward_slashes};
 
 use super::SettingError;
 
@@ -76,6 +76,15 @@ impl Pattern {
         let regex = RegexBuilder::new(&parts.join(".*")).case_insensitive(true).build();
         let regex = regex.map_err(|error| SettingError(format!("'{text}' is not a pattern: {error}")))?;
         Ok(Pattern { text: text.into(), matcher: Matcher::Substring(regex), is_local: false })
+    }
+
+    /// The folder below which a glob's matches are sought.
+    pub(crate) fn folder(&self) -> PathBuf {
+        let glob = forward_slashes(&self.text);
+        let is_anchored = paths::is_absolute(&glob) || matches!(glob.split('/').next(), Some("." | ".."));
+        let fixed = &glob[..glob.find(['*', '?', '[', '{']).unwrap_or(glob.len())];
+        let folder = fixed.rfind('/').filter(|_| is_anchored).map_or(".", |slash| &fixed[..=slash]);
+        if paths::is_absolute(folder) { folder.into() } else { dunce::canonicalize(folder).unwrap_or_default() }
     }
 
     fn matches(&self, path: &str) -> bool {

@@ -1,18 +1,21 @@
 //! Many results become one, whatever their order and grouping, and however often one of them is given.
 
 mod coverage;
+mod estimates;
 #[cfg(test)]
 mod laws;
 mod mapping;
 mod runs;
 #[cfg(test)]
 mod tests;
+mod ways;
 
 use std::collections::BTreeSet;
 
 pub(crate) use coverage::by_source_file;
 pub use mapping::map_paths;
 use tapline_core::Gap;
+pub use ways::{Build, unite_builds};
 
 use crate::model::Report;
 

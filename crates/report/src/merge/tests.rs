@@ -64,7 +64,7 @@ fn jumps_are_united_only_where_a_line_has_the_same_shape() {
     let one = build(&[(1, 0, &[Taken, NotTaken]), (2, 0, &[Taken, NotTaken])]);
     let other = build(&[(1, 0, &[NotTaken, Taken]), (2, 0, &[NotTaken, Taken]), (2, 1, &[NotTaken, Unmeasured])]);
     let ways = files_of(&merge(vec![one, other]))[0].ways_by_line();
-    assert_eq!((ways[&1], ways[&2]), (Ratio { covered: 2, total: 2 }, Ratio { covered: 2, total: 5 }));
+    assert_eq!((ways[&1], ways[&2]), (Ratio { covered: 2, total: 2 }, Ratio { covered: 2, total: 6 }));
 }
 
 #[test]

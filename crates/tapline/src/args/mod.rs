@@ -102,6 +102,8 @@ pub struct ReportOptions {
     #[command(flatten)]
     pub general: GeneralOptions,
     #[command(flatten)]
+    pub selection: SelectionOptions,
+    #[command(flatten)]
     pub paths: PathOptions,
     #[command(flatten)]
     pub threshold: ThresholdOptions,
@@ -114,6 +116,8 @@ pub struct ReportOptions {
 pub struct Typed {
     pub export: bool,
     pub fail_under: bool,
+    /// In `tapline.toml` the filters and the diff are for runs, unless one of them is typed too.
+    pub selection: bool,
 }
 
 #[derive(Args)]
@@ -174,7 +178,8 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Command> {
     let mut command = Cli::from_arg_matches(&matches)?.command;
     if let (Command::Report(options), Some((_, given))) = (&mut command, matches.subcommand()) {
         let is_typed = |id| given.value_source(id) == Some(ValueSource::CommandLine);
-        options.typed = Typed { export: is_typed("export"), fail_under: is_typed("fail_under") };
+        let selection = ["include", "exclude", "exclude_line", "diff"].into_iter().any(is_typed);
+        options.typed = Typed { export: is_typed("export"), fail_under: is_typed("fail_under"), selection };
     }
     Ok(command)
 }

@@ -140,24 +140,17 @@ pub struct LeakOptions {
 #[derive(Args)]
 #[command(next_help_heading = COVER_HEADING)]
 pub struct CoverOptions {
-    /// Cover these source files or folders; repeatable [default: all but the system's and the toolchain's]
-    #[arg(long, value_name = "GLOB")]
-    pub include: Vec<Pattern>,
-    /// Leave out these source files or folders; repeatable
-    #[arg(long, value_name = "GLOB")]
-    pub exclude: Vec<Pattern>,
+    #[command(flatten)]
+    pub selection: SelectionOptions,
     /// Cover these programs and libraries; repeatable [default: all but the system's]
     #[arg(long, value_name = "GLOB")]
     pub include_module: Vec<Pattern>,
     /// Leave out these programs and libraries; repeatable
     #[arg(long, value_name = "GLOB")]
     pub exclude_module: Vec<Pattern>,
-    /// Leave out source lines in which this is found; repeatable
-    #[arg(long, value_name = "REGEX")]
-    pub exclude_line: Vec<LinePattern>,
-    /// Cover only the lines that this unified diff adds; repeatable
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub diff: Vec<PathBuf>,
+    /// Count these programs, libraries, archives or object files even if they never ran; repeatable
+    #[arg(long, value_name = "GLOB", value_hint = ValueHint::AnyPath)]
+    pub objects: Vec<Pattern>,
     /// Measure lines and functions only
     #[arg(long)]
     pub no_branches: bool,
@@ -165,6 +158,23 @@ pub struct CoverOptions {
     pub paths: PathOptions,
     #[command(flatten)]
     pub threshold: ThresholdOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = COVER_HEADING)]
+pub struct SelectionOptions {
+    /// Cover these source files or folders; repeatable [default: all but the system's and the toolchain's]
+    #[arg(long, value_name = "GLOB")]
+    pub include: Vec<Pattern>,
+    /// Leave out these source files or folders; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Pattern>,
+    /// Leave out source lines in which this is found; repeatable
+    #[arg(long, value_name = "REGEX")]
+    pub exclude_line: Vec<LinePattern>,
+    /// Cover only the lines that this unified diff adds; repeatable. FILE `-` is standard input
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub diff: Vec<PathBuf>,
 }
 
 #[derive(Args)]

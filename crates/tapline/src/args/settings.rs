@@ -14,7 +14,8 @@ use tapline_report::model::Family;
 use tapline_report::{Destination, Export, Format, Options, Part};
 
 use super::{
-    AllocatorOptions, CoverOptions, LeakOptions, OutputOptions, PathOptions, RunOptions, SymbolOptions, WatchOptions,
+    AllocatorOptions, CoverOptions, LeakOptions, OutputOptions, PathOptions, RunOptions, SelectionOptions,
+    SymbolOptions, WatchOptions,
 };
 use crate::commands::Job;
 use crate::delivery::Delivery;
@@ -166,17 +167,26 @@ impl CoverOptions {
         output: &OutputOptions,
         leaks: Option<tapline_leaks::Settings>,
     ) -> Result<tapline_cover::Settings> {
-        let diffs = self.diff.iter().map(|path| AddedLines::read(path, output.root.as_deref()));
         Ok(tapline_cover::Settings {
-            sources: Filter { include: self.include.clone(), exclude: self.exclude.clone() },
+            objects: self.objects.clone(),
             modules: Filter { include: self.include_module.clone(), exclude: self.exclude_module.clone() },
             substitutions: self.paths.substitutions()?,
-            excluded_lines: self.exclude_line.clone(),
-            diffs: diffs.collect::<Result<_, _>>()?,
-            source_encoding: output.source_encoding,
             branches: !self.no_branches,
             allocation_site_name: leaks
                 .map(|leaks| Arc::new(move |symbol: &str| tapline_leaks::allocation_site_name(symbol, &leaks)) as _),
+            ..self.selection.settings(output)?
+        })
+    }
+}
+
+impl SelectionOptions {
+    pub fn settings(&self, output: &OutputOptions) -> Result<tapline_cover::Settings> {
+        let diffs = self.diff.iter().map(|path| AddedLines::read(path, output.root.as_deref()));
+        Ok(tapline_cover::Settings {
+            sources: Filter { include: self.include.clone(), exclude: self.exclude.clone() },
+            excluded_lines: self.exclude_line.clone(),
+            diffs: diffs.collect::<Result<_, _>>()?,
+            source_encoding: output.source_encoding,
             ..Default::default()
         })
     }

@@ -72,7 +72,8 @@ impl Job {
         }
 
         show_summary(&report);
-        let coverage_verdict = judge_coverage(&report, self.fail_under.filter(|_| blindness.is_empty()));
+        let has_diff = self.settings.cover.as_ref().is_some_and(|cover| !cover.diffs.is_empty());
+        let coverage_verdict = judge_coverage(&report, self.fail_under.filter(|_| blindness.is_empty()), has_diff);
         let is_written = written.tell();
         failures.iter().for_each(terminal::error);
         blindness.iter().for_each(terminal::error);

@@ -35,6 +35,11 @@ pub fn execute(options: ReportOptions) -> Result<i32> {
     if options.typed.fail_under && report.coverage.is_none() {
         bail!("--fail-under needs coverage, and these results hold none; make some with `tapline cover`");
     }
+    let selection = options.typed.selection.then(|| options.selection.settings(&options.output)).transpose()?;
+    let has_diff = selection.as_ref().is_some_and(|selection| !selection.diffs.is_empty());
+    if let Some(selection) = selection {
+        select(&mut report, selection)?;
+    }
 
     if !options.typed.export {
         delivery.exports.retain(|export| match export.format.needs() {
@@ -45,18 +50,28 @@ pub fn execute(options: ReportOptions) -> Result<i32> {
     }
 
     let output = Output::open(&delivery.folder, &delivery.exports)?;
-    let keeps_result = are_snapshots && would_replace_their_result(&options.files, &delivery.folder);
+    let keeps_result =
+        (are_snapshots || options.typed.selection) && would_replace_their_result(&files, &delivery.folder);
     let written = delivery.write(&output, &report, !keeps_result);
     show_summary(&report);
-    let verdict = judge_coverage(&report, fail_under);
+    let verdict = judge_coverage(&report, fail_under, has_diff);
     Ok(if written.tell() { verdict } else { exit::OWN_FAILURE })
 }
 
-/// Looking at a run's snapshots must not cost it its final result.
-fn would_replace_their_result(snapshots: &[PathBuf], folder: &Path) -> bool {
+fn select(report: &mut Report, selection: tapline_cover::Settings) -> Result<()> {
+    let Some(coverage) = &mut report.coverage else {
+        bail!("--diff and the filters need coverage, and these results hold none; make some with `tapline cover`");
+    };
+    let folders = std::env::current_dir().into_iter().chain(report.runs.iter().map(|run| (&run.directory).into()));
+    report.gaps.extend(tapline_cover::narrow(coverage, selection, &Vec::from_iter(folders))?);
+    Ok(())
+}
+
+/// Looking at a run's snapshots, or at a part of its result, must not cost it the whole.
+fn would_replace_their_result(inputs: &[PathBuf], folder: &Path) -> bool {
     let folder_of = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
     let home = folder_of(&result_in(folder));
-    home.is_some() && snapshots.iter().any(|path| folder_of(path) == home)
+    home.is_some() && inputs.iter().any(|path| folder_of(path) == home)
 }
 
 /// Names the frames that were recorded without symbols, and withdraws the gaps which that closes.

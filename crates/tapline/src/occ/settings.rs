@@ -44,6 +44,7 @@ impl Options {
                 .collect::<Result<_>>()?,
             excluded_lines: whole_lines.collect::<Result<_, _>>()?,
             diffs: self.unified_diff.iter().map(|text| diff(text)).collect::<Result<_>>()?,
+            counts_absent_code: false,
             exclusion_markers: false,
             branches: false,
             ..Default::default()

@@ -159,6 +159,11 @@ impl Engines {
         no_allocator.into_iter().chain(self.cover.as_ref().and_then(|cover| cover.why_no_lines())).collect()
     }
 
+    /// Brings in the binaries that count even if they never ran.
+    pub fn add_objects(&mut self) -> anyhow::Result<()> {
+        Ok(self.cover.as_mut().map_or(Ok(()), |cover| cover.add_objects(&self.library))?)
+    }
+
     /// A setting that turned out to make the result wrong.
     pub fn setting_error(&self) -> Option<anyhow::Error> {
         Some(self.cover.as_ref()?.diff_error()?.into())

@@ -95,9 +95,12 @@ impl Run {
         on_change(&[]);
 
         terminal::set_shared(!self.record.attached && self.session.state.exit_code.is_none());
+        let objects = with_progress("reading the objects", || self.session.engines.add_objects());
         let report = with_progress("resolving symbols", || self.report());
         let mut failures = std::mem::take(&mut self.session.state.failures);
-        failures.extend(followed.and(detached).err().into_iter().chain(self.session.engines.setting_error()));
+        failures.extend(
+            followed.and(detached).err().into_iter().chain(objects.err()).chain(self.session.engines.setting_error()),
+        );
         let blindness = self.session.engines.blindness();
         let suppressions = self.session.engines.generated_suppressions();
         Outcome { report, blindness, failures, suppressions, foreign_traps: self.session.state.foreign_traps }

@@ -14,7 +14,7 @@ pub const CROSS_PACKAGES: &[&str] =
 #[rustfmt::skip]
 pub const TEST_PACKAGES: &[&str] = &[
     // Compilers and build tools.
-    "g++", "musl-tools", "make", "cmake", "dwz", "libc6-dbg",
+    "g++", "musl-tools", "make", "cmake", "git", "dwz", "libc6-dbg", "libomp-19-dev", "libclang-rt-19-dev",
     // Allocators and programs to watch.
     "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server", "redis-tools",
     // Oracles, and readers of the reports.

@@ -13,35 +13,37 @@ pub struct Placed {
     pub lines: Lines,
     /// For each line its branches, and for each of those whether each way was taken.
     pub blocks: BTreeMap<u32, Vec<Vec<bool>>>,
-    /// Lines that ran but are given as missed, because no line of the file could take their branches.
-    pub understated: BTreeSet<u32>,
+    /// A line that was given one more way, a taken one, because the file had none for branches to be listed beside.
+    pub padded: Option<u32>,
 }
 
 /// The file must have a line.
 pub fn place(file: &CoveredFile) -> Placed {
-    let mut lines: Lines = file.lines().into_iter().collect();
+    let lines: Lines = file.lines().into_iter().collect();
     let numbers: Vec<u32> = lines.keys().copied().collect();
     let was_taken = |branch: &Branch| branch.ways.contains(&Way::Taken);
     let taken = file.branches.iter().filter(|branch| was_taken(branch));
-    let with_taken_way = Vec::from_iter(BTreeSet::from_iter(taken.filter_map(|it| nearest(&file.hit, it.line))));
+    let mut with_taken_way = Vec::from_iter(BTreeSet::from_iter(taken.filter_map(|it| nearest(&file.hit, it.line))));
+    let branches = || file.branches.iter().filter(|branch| !branch.ways.is_empty());
+    let is_on_hit_line = |branch: &&Branch| lines.get(&branch.line) != Some(&false);
+    let padded = branches().find(is_on_hit_line).and_then(|it| nearest(&file.hit, it.line));
+    let padded = padded.filter(|_| with_taken_way.is_empty());
+    with_taken_way.extend(padded);
     let line_for = |branch: &Branch| match lines.get(&branch.line) {
         Some(false) if !was_taken(branch) => Some(branch.line),
         _ => nearest(&with_taken_way, branch.line).or_else(|| nearest(&numbers, branch.line)),
     };
-    let branches = file.branches.iter().filter(|branch| !branch.ways.is_empty());
-    let mut placed: Vec<_> = branches.filter_map(|branch| Some((line_for(branch)?, branch))).collect();
+    let mut placed: Vec<_> = branches().filter_map(|branch| Some((line_for(branch)?, branch))).collect();
     // A line's own branches come first, so that they have the same numbers in the export of every run.
     placed.sort_by_key(|&(line, branch)| line != branch.line);
 
-    let (mut blocks, mut understated) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let mut blocks = BTreeMap::<_, Vec<_>>::new();
     for (line, branch) in placed {
-        if with_taken_way.is_empty() && lines.insert(line, false) == Some(true) {
-            understated.insert(line);
-        }
-        blocks
-            .entry(line)
-            .or_default()
-            .push(branch.ways.iter().map(|&way| way == Way::Taken && lines[&line]).collect());
+        let ways = branch.ways.iter().map(|&way| way == Way::Taken && lines[&line]);
+        blocks.entry(line).or_default().push(ways.collect());
     }
-    Placed { lines, blocks, understated }
+    if let Some(line) = padded {
+        blocks.entry(line).or_default().push(vec![true]);
+    }
+    Placed { lines, blocks, padded }
 }

@@ -34,18 +34,14 @@ pub fn caveats(files: &[CoveredFile], root: &Root) -> Vec<String> {
     let (present, absent) = part_by_presence(files);
     let left_out =
         |file: &&CoveredFile| format!("{} does not exist, so the LCOV export leaves it out", root.shorten(&file.path));
-    let understated = |file: &&CoveredFile| {
-        let lines: Vec<_> = branches::place(file).understated.iter().map(u32::to_string).collect();
-        let (path, noun) = (root.shorten(&file.path), if lines.len() == 1 { "line" } else { "lines" });
-        (!lines.is_empty()).then(|| {
-            format!(
-                "the LCOV export gives {noun} {} of {path} as missed, since lcov 2 refuses a line that ran \
-                without taking any of its branches",
-                lines.join(", ")
-            )
-        })
+    let padded = |file: &&CoveredFile| {
+        let (line, path) = (branches::place(file).padded?, root.shorten(&file.path));
+        Some(format!(
+            "the LCOV export adds a taken way to line {line} of {path}, since lcov 2 refuses a line that ran without \
+            taking any"
+        ))
     };
-    absent.iter().map(left_out).chain(present.iter().filter_map(understated)).collect()
+    absent.iter().map(left_out).chain(present.iter().filter_map(padded)).collect()
 }
 
 /// Returns the files to write, and those that genhtml would stop at because they have never been found.

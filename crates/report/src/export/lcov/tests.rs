@@ -18,11 +18,11 @@ fn branches_that_a_line_did_not_reach_are_listed_beside_a_taken_way() {
 }
 
 #[test]
-fn with_no_taken_way_in_the_file_the_line_is_understated() {
+fn with_no_taken_way_in_the_file_the_line_gets_one_and_stays_hit() {
     let files = [CoveredFile { branches: vec![branch(2, &[NotTaken, NotTaken])], ..file("/a.c", &[1, 2], &[]) }];
-    assert_eq!(records(&files, "BRDA:"), ["2,0,0,-", "2,0,1,-"]);
-    assert_eq!(records(&files, "DA:"), ["1,1", "2,0"]);
-    assert!(records(&files, "#")[0].contains("gives line 2 of /a.c as missed"));
+    assert_eq!(records(&files, "BRDA:"), ["2,0,0,0", "2,0,1,0", "2,1,0,1"]);
+    assert_eq!(records(&files, "DA:"), ["1,1", "2,1"]);
+    assert!(records(&files, "#")[0].contains("adds a taken way to line 2 of /a.c"));
 }
 
 #[test]

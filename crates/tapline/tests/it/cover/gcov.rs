@@ -13,6 +13,7 @@ struct Agreement {
     equal_lines: usize,
     branches: usize,
     measured_branches: usize,
+    gcov_branch_lines: usize,
     shared_branch_lines: usize,
     equal_branch_lines: usize,
 }
@@ -39,6 +40,10 @@ fn compare(upstream: Upstream) -> Agreement {
             } else {
                 writeln!(differences, "{path}:{number}: absent").unwrap();
             }
+            sum.gcov_branch_lines += usize::from(!gcov.ways.is_empty());
+            if !gcov.ways.is_empty() && !ways.contains_key(number) {
+                writeln!(differences, "{path}:{number}: no branch").unwrap();
+            }
             if let Some(ways) = ways.get(number).filter(|_| !gcov.ways.is_empty()) {
                 let is_equal = (ways.taken == ways.total) == gcov.ways.iter().all(|&count| count > 0);
                 sum.shared_branch_lines += 1;
@@ -58,24 +63,29 @@ fn compare(upstream: Upstream) -> Agreement {
     sum
 }
 
-fn assert_agrees(upstream: Upstream) {
+/// The shares, in hundredths of a percent, are those in `docs/coverage.md`, in the order of its table.
+fn assert_agrees(upstream: Upstream, documented: [usize; 5]) {
     let sum = compare(upstream);
-    let share = |part: usize, whole: usize| part as f64 / whole as f64;
     assert!(sum.gcov_lines > 10_000 && sum.branches > 2_000);
-    assert!(share(sum.shared_lines, sum.gcov_lines) >= 0.97);
-    assert!(share(sum.equal_lines, sum.shared_lines) >= 0.999);
-    assert!(share(sum.measured_branches, sum.branches) >= 0.98);
-    assert!(share(sum.equal_branch_lines, sum.shared_branch_lines) >= 0.99);
+    let shares = [
+        (sum.shared_lines, sum.gcov_lines),
+        (sum.equal_lines, sum.shared_lines),
+        (sum.measured_branches, sum.branches),
+        (sum.shared_branch_lines, sum.gcov_branch_lines),
+        (sum.equal_branch_lines, sum.shared_branch_lines),
+    ];
+    let shares = shares.map(|(part, whole)| part * 10_000 / whole);
+    assert!(shares.iter().zip(documented).all(|(&share, documented)| share >= documented), "{shares:?}");
 }
 
 #[test]
 fn lua_agrees_with_gcov() {
-    assert_agrees(Upstream::Lua);
+    assert_agrees(Upstream::Lua, [9891, 9997, 9974, 9911, 9962]);
 }
 
 #[test]
 fn sqlite_agrees_with_gcov() {
-    assert_agrees(Upstream::Sqlite);
+    assert_agrees(Upstream::Sqlite, [9930, 9999, 9978, 9947, 9996]);
 }
 
 #[test]

@@ -35,6 +35,16 @@ pub fn ways(result: &Results, name: &str) -> BTreeMap<u32, Ways> {
     lines
 }
 
+/// The name and line of each function, and whether it ran, in the order of their lines.
+pub fn functions(result: &Results, name: &str) -> Vec<(String, u64, bool)> {
+    let all = result.file_entries(name).into_iter().flat_map(|file| file["functions"].as_array().unwrap());
+    let mut all = Vec::from_iter(
+        all.map(|it| (it["name"].as_str().unwrap().into(), it["line"].as_u64().unwrap(), it["hit"] == true)),
+    );
+    all.sort_by_key(|function| function.1);
+    all
+}
+
 pub fn traps(result: &Results) -> u64 {
     result.json["coverage"]["traps"].as_u64().unwrap()
 }
@@ -77,4 +87,14 @@ pub fn assert_as_marked(result: &Results, name: &str) {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// No line has branches unless its marker says so.
+#[track_caller]
+pub fn assert_only_marked_ways(result: &Results, name: &str) {
+    let text = std::fs::read_to_string(source(format!("cover/{name}"))).unwrap();
+    let is_marked = |line: &str| line.split_whitespace().any(|word| word.starts_with('@') && word.contains('/'));
+    let mut ways = ways(result, name);
+    ways.retain(|&line, _| !text.lines().nth(line as usize - 1).is_some_and(is_marked));
+    assert!(ways.is_empty(), "{name} has {ways:?}");
 }

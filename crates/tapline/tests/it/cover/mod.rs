@@ -1,10 +1,15 @@
 //! Coverage.
 
+mod absent;
 mod attach;
+mod conditions;
+mod files;
+mod gates;
 #[cfg(unix)]
 mod gcov;
 mod marks;
 mod modules;
+mod optimized;
 mod programs;
 mod selection;
 #[cfg(unix)]

@@ -36,6 +36,8 @@ fn what_could_not_be_measured_has_marks_of_its_own() {
     page.sees(".row[aria-selected=true]", "2 ✓ 1/2?");
     page.sees(".row", "4 ◐ 1/2 ");
     page.sees(".legend", "a way could not be measured");
+    page.sees(".row", "3 ∅");
+    page.sees(".legend", "has no code of its own");
 }
 
 #[test]

@@ -41,13 +41,12 @@ fn assert_read_as(dir: &Scratch, totals: Totals) {
     assert_counts(dir, &format!("lcov -a {EXPORT} -a {EXPORT} -o twice.info"), &expected);
 }
 
-/// The totals are tapline's, but for the lines that the export owns up to giving as missed.
+/// The totals are tapline's, but for the ways that the export owns up to adding.
 #[track_caller]
 fn assert_read_alike(dir: &Scratch) {
     let (mut totals, export) = (totals(dir), dir.read(EXPORT));
-    let understated =
-        export.lines().filter_map(|line| line.strip_prefix("#the LCOV export gives ")?.split_once(" of "));
-    totals.lines.covered -= understated.map(|(lines, _)| lines.split(',').count() as u64).sum::<u64>();
+    let added = export.matches("#the LCOV export adds a taken way").count() as u64;
+    totals.branches += Ratio { covered: added, total: added };
     assert_read_as(dir, totals);
 }
 
@@ -75,9 +74,9 @@ fn a_line_may_run_without_its_branches() {
     let mut totals = totals(&dir);
     assert!(totals.branches.total > 0 && totals.branches.covered == 0 && totals.lines.missed() == 0);
     // The file has no taken way beside which those branches could be listed.
-    totals.lines.covered -= 1;
+    totals.branches += Ratio { covered: 1, total: 1 };
     assert_read_as(&dir, totals);
-    assert!(dir.read(EXPORT).contains("gives line 5 of unrun_branch.cpp as missed"));
+    assert!(dir.read(EXPORT).contains("adds a taken way to line 5 of unrun_branch.cpp"));
 }
 
 #[test]

@@ -22,7 +22,7 @@ mod unwinding;
 use std::path::Path;
 use std::sync::Arc;
 
-use tapline_binary::{Binary, Library, LineTable, Place, SymbolSearch, is_system_source};
+use tapline_binary::{Binary, Library, LineTable, Place, SymbolSearch};
 use tapline_core::Rva;
 use testkit::marked_line;
 use testkit::prelude::*;
@@ -62,11 +62,11 @@ fn for_microsoft(scratch: &Scratch, machine: &str, file: &str, flags: &str) -> s
 }
 
 fn own_lines(binary: &Binary) -> LineTable {
-    binary.line_table(&|path| !is_system_source(path))
+    binary.line_table(&|file| !file.is_system(false))
 }
 
 fn addresses_of(table: &LineTable, file: &str, line: u32) -> Vec<Rva> {
-    let is_there = |place: Place| place.line == line && table.files[place.file as usize].ends_with(file);
+    let is_there = |place: Place| place.line == line && table.files[place.file as usize].path.ends_with(file);
     let rows = table.functions.iter().flat_map(|function| &function.rows);
     rows.filter(|row| row.place.is_some_and(is_there)).map(|row| row.rva).collect()
 }

@@ -45,7 +45,7 @@ per_toolchain!(names_agree_with_cxxfilt, [Gcc, Clang], |toolchain| {
 /// With clang, thunks have no lines, and the debug information gives each piece the coroutine's own name.
 #[test]
 fn thunks_and_pieces_of_coroutines_are_artificial() {
-    let table = modern(Gcc).line_table(&|path| path.ends_with("modern.cpp"));
+    let table = modern(Gcc).line_table(&|file| file.path.ends_with("modern.cpp"));
     let kinds = |part: &str| {
         let named = table.functions.iter().filter(|function| function.name.contains(part));
         let mut kinds = Vec::from_iter(named.map(|function| function.is_artificial));

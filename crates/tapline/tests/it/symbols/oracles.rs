@@ -10,7 +10,7 @@ fn file_name(path: &str) -> &str {
 
 fn assert_frames_agree(program: &Artifact, step: usize) {
     let binary = open(&program.path);
-    let table = binary.line_table(&|path| !path.contains("mingw"));
+    let table = binary.line_table(&|file| !file.path.contains("mingw"));
     // A function with no prologue starts with two rows. In a PDB LLVM takes the first, though the code is the second's.
     let rows = table.functions.iter().flat_map(|function| function.rows.iter().filter(|row| row.rva != function.entry));
     let rows = rows.filter(|row| row.place.is_some());
@@ -52,7 +52,7 @@ fn rows(binary: &Binary) -> BTreeSet<(String, u32, u32)> {
     let table = binary.line_table(&|_| true);
     let rows = table.functions.iter().flat_map(|function| &function.rows);
     rows.filter_map(|row| {
-        row.place.map(|Place { file, line }| (file_name(&table.files[file as usize]).to_owned(), line, row.rva.0))
+        row.place.map(|Place { file, line }| (file_name(&table.files[file as usize].path).to_owned(), line, row.rva.0))
     })
     .collect()
 }

@@ -38,7 +38,7 @@ per_toolchain!(rust_names_have_no_hashes, [Rustc, RustcPdb], |toolchain| {
     let program = toolchain.compile("symbols/till.rs", "");
     let binary = open(&program.path);
     let table = own_lines(&binary);
-    assert!(table.files.iter().all(|path| path.ends_with("till.rs")), "{:?}", table.files);
+    assert!(table.files.iter().all(|file| file.path.ends_with("till.rs")), "{:?}", table.files);
     assert!(table.functions.iter().all(|function| !function.is_optimized));
     assert!(table.functions.iter().any(|function| function.name == "till::main"), "{:?}", table.functions);
     let frames = binary.symbolize(addresses_of(&table, "till.rs", program.line("take"))[0]);

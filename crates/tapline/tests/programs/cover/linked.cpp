@@ -7,10 +7,10 @@ volatile int trace;
 #define TEN(step) step step step step step step step step step step
 
 // Its rows, once its address is zero, reach over all the code that stays.
-void dropped() {
-    TEN(TEN(TEN(trace = trace + 1; if (trace == 7) trace = 0;))) // @absent
-    trace = 0; // @absent
-}
+void dropped() { // @missed
+    TEN(TEN(TEN(trace = trace + 1; if (trace == 7) trace = 0;))) // @missed
+    trace = 0; // @missed
+} // @missed
 
 int twin(int value) { // @either
     return value * 3 + 1; // @either
