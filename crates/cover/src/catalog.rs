@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_binary::{Binary, Library, LineTable, SourceFile};
 use tapline_core::Gap;
-use tapline_report::model::{Coverage, CoveredFile, CoveredModule};
+use tapline_model::{Coverage, CoveredFile, CoveredModule};
 
 use crate::census::Census;
 use crate::explain::{self, Skipped};

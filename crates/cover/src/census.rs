@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use tapline_binary::{Binary, FunctionLines, LineTable, Place};
 use tapline_core::Gap;
-use tapline_report::model::{Branch, CoveredFile, CoveredFunction, Way};
+use tapline_model::{Branch, CoveredFile, CoveredFunction, Way};
 use tapline_source::{Outline, Refusal};
 
 use crate::explain;

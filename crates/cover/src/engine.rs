@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tapline_binary::{Binary, Library};
 use tapline_core::{Address, Detour, Gap, Pid};
+use tapline_model::Coverage;
 use tapline_process::{Module, Process, Result, Trap};
-use tapline_report::model::Coverage;
 
 use crate::catalog::{BinaryId, Catalog};
 use crate::image::Image;

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use tapline_core::{Gap, GapKind};
-
-use tapline_report::model::CoveredModule;
+use tapline_model::CoveredModule;
 
 use crate::record::Subject;
 use crate::{Filter, Pattern, Settings};

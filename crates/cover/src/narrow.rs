@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tapline_core::{Gap, GapKind};
-use tapline_report::model::{Coverage, CoveredModule};
+use tapline_model::{Coverage, CoveredModule};
 use tapline_source::Language;
 
 use crate::explain::some_of;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tapline_binary::Format;
 use tapline_core::{Gap, GapKind};
+use tapline_model::Family;
 use tapline_process::{Process, Result};
-use tapline_report::model::Family;
 
 use crate::Settings;
 use crate::allocators::{Candidate, Signature, Unwinder};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tapline_binary::Binary;
 use tapline_core::{Address, Detour, Gap, GapKind, Pid};
+use tapline_model::{Family, Leaks};
 use tapline_process::{Module, Origin, Process, Result};
-use tapline_report::model::{Family, Leaks};
 
 use crate::allocators::Survey;
 use crate::findings::{Effort, Findings};

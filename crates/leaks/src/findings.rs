@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::{Gap, GapKind};
+use tapline_model::{Family, HookedModule, Kind, LeakModule, LeakProcess};
 use tapline_process::{Process, Result};
-use tapline_report::model::{Family, HookedModule, Kind, LeakModule, LeakProcess};
 
 use crate::Settings;
 use crate::agent::{Block, StackId};
@@ -66,6 +66,9 @@ impl Findings {
                 command: info.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
                 allocations: 0,
                 hooks: target.tracking.as_ref().map(|tracking| hooked(tracking, settings)).unwrap_or_default(),
+                pause_ms: 0,
+                ended: false,
+                left: None,
             },
             modules: Vec::new(),
             traces: FxHashMap::default(),

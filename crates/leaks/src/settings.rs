@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use tapline_report::model::{Family, Kind};
+use tapline_model::{Family, Kind};
 
 use crate::{CustomAllocator, Suppressions};
 

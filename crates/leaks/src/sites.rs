@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tapline_core::{Gap, GapKind};
-use tapline_report::model::{Frame, Kind, Leaks, Site, SizeCount, Suppressed};
+use tapline_model::{Frame, Kind, Leaks, Site, SizeCount, Suppressed};
 
 use crate::Settings;
 use crate::agent::StackId;

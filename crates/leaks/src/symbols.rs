@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tapline_binary::{Binary, Library, is_system_source, short_name};
 use tapline_core::{Gap, GapKind, Rva};
-use tapline_report::model::{Frame, Leaks};
+use tapline_model::{Frame, Leaks};
 
 use crate::trace::Caller;
 

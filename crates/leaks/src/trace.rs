@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tapline_agent::layout::ending;
 use tapline_core::{Address, Rva};
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use crate::agent::RecordedStack;
 use crate::allocators::known_allocator;

@@ -45,6 +45,7 @@ function headlines() {
   const { leaks, coverage, growth, coverage_change: change } = report;
   const headline = (view, tone, ...content) => el(`a.headline.${tone}`, { href: `#${view}` }, content);
   const found = [leaks && headline("leaks", leaks.tone, verdict(leaks.verdict))];
+  if (leaks?.pause) found.push(headline("runs", "", el("span.quiet", leaks.pause)));
   if (coverage) {
     const measure = (name) =>
       coverage[name].total > 0 &&

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use tapline_core::paths::{SLASHES, forward_slashes, inside, is_windows, key};
-
-use crate::model::Report;
+use tapline_model::Report;
 
 #[derive(Clone, Debug, Default)]
 pub struct Root(pub String);

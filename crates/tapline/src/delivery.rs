@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use tapline_report::model::Report;
-use tapline_report::{Destination, Export, Options, Output, Saved, summary};
+use tapline_model::Report;
+use tapline_model::store::Saved;
+use tapline_report::{Destination, Export, Options, Output, summary};
 
 use crate::args::Percent;
 use crate::{exit, terminal};
@@ -30,7 +31,7 @@ impl Delivery {
         let write = || {
             let mut written = Written::default();
             if with_result {
-                written.add(output.save_result(report).map(path_of).map(Some));
+                written.add(output.folder.save_result(report).map(path_of).map(Some));
             }
             for export in &self.exports {
                 written.add(output.export(export, report, &self.options));
@@ -44,10 +45,10 @@ impl Delivery {
 }
 
 impl Written {
-    pub fn add(&mut self, outcome: tapline_report::Result<Option<PathBuf>>) {
+    pub fn add(&mut self, outcome: Result<Option<PathBuf>, impl Into<tapline_report::Error>>) {
         match outcome {
             Ok(path) => self.paths.extend(path),
-            Err(error) => self.failures.push(error),
+            Err(error) => self.failures.push(error.into()),
         }
     }
 

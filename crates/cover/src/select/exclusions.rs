@@ -1,6 +1,6 @@
 //! What a source's text says about which of its lines count.
 
-use tapline_report::model::CoveredFile;
+use tapline_model::CoveredFile;
 
 use crate::Settings;
 

@@ -10,7 +10,7 @@ use sha1::Sha1;
 use sha2::Sha256;
 use tapline_binary::Checksum;
 use tapline_core::text;
-use tapline_report::source;
+use tapline_model::source;
 use tapline_source::{Import, Language, Outline};
 
 use super::Verdict;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use tapline_report::model::{Branch, Way};
-use tapline_report::{Build, unite_builds};
+use tapline_model::{Branch, Build, Way, unite_builds};
 use tapline_source::{Macros, Outline};
 
 use super::Outcome;

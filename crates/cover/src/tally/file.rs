@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tapline_report::model::{AllocationSite, CoveredFile, CoveredFunction};
+use tapline_model::{AllocationSite, CoveredFile, CoveredFunction};
 
 use super::branches::Branches;
 use super::{Outcome, optimized};

@@ -5,7 +5,7 @@ mod file;
 mod optimized;
 
 use tapline_binary::{FunctionLines, Place};
-use tapline_report::model::{Branch, Way};
+use tapline_model::{Branch, Way};
 
 pub use self::branches::number_branches;
 pub use self::file::FileTally;

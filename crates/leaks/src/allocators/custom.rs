@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use tapline_binary::{Binary, Symbol, SymbolKind};
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use super::signature::{Argument, Role, Signature};
 

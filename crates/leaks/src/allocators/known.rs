@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use super::signature::{Argument, Role, Signature};
 

@@ -12,7 +12,7 @@ pub use runtime::Unwinder;
 pub use signature::{Argument, Role, Signature};
 pub use survey::{Candidate, Survey};
 use tapline_binary::Binary;
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use crate::Settings;
 

@@ -1,7 +1,7 @@
 //! What an allocator function does and where its arguments are, as `alloc:pool_alloc(pool, size)` says it.
 
 use tapline_agent::layout::operation;
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 const MAX_ARGUMENTS: usize = 16;
 

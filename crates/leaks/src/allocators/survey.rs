@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tapline_binary::{Binary, Format, SymbolKind};
 use tapline_core::{Bitness, Rva};
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use super::com;
 use super::known::{self, Known};

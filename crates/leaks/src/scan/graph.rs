@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tapline_core::Address;
-use tapline_report::model::Kind;
+use tapline_model::Kind;
 
 use crate::agent::Block;
 

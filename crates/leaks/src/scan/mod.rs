@@ -17,8 +17,8 @@ use roots::Roots;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_agent::layout::{Layer, PAGE};
 use tapline_core::Address;
+use tapline_model::Kind;
 use tapline_process::{Process, RegionKind, Result};
-use tapline_report::model::Kind;
 use threads::ThreadRoots;
 
 use crate::agent::Block;

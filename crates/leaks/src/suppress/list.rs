@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
-use tapline_report::model::Kind;
+use tapline_model::Kind;
 
 use super::rule::{Names, Rule, Shape};
 

@@ -12,7 +12,7 @@ use list::RuleList;
 use rule::Shape;
 pub use rule::{Names, Rule};
 use tapline_binary::Format;
-use tapline_report::model::Kind;
+use tapline_model::Kind;
 
 use crate::trace::Trace;
 

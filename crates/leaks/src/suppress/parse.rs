@@ -1,7 +1,7 @@
 //! Suppression files, in LeakSanitizer's syntax and valgrind's. One file may mix them.
 
 use tapline_core::paths::SLASHES;
-use tapline_report::model::Kind;
+use tapline_model::Kind;
 use wildmatch::WildMatch;
 
 use super::rule::{FramePattern, Rule, Shape};

@@ -1,7 +1,7 @@
 //! One suppression, and whether a stack matches it.
 
 use tapline_core::paths::SLASHES;
-use tapline_report::model::Kind;
+use tapline_model::Kind;
 use wildmatch::WildMatch;
 
 #[derive(Clone, Debug)]

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tapline_core::{Gap, GapKind, paths};
-
-use crate::model::{Coverage, CoveredFile, Ratio, Totals};
+use tapline_model::{Coverage, CoveredFile, Ratio, Totals};
 
 #[derive(Debug, Serialize)]
 pub struct CoverageDiff {
@@ -77,8 +76,9 @@ impl FileDiff {
 
 #[cfg(test)]
 mod tests {
+    use tapline_model::samples::file;
+
     use super::*;
-    use crate::samples::file;
 
     #[test]
     fn a_line_that_one_build_has_no_code_for_is_neither_gained_nor_lost() {

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use tapline_core::{Gap, GapKind, Pid};
-
-use crate::model::{Amount, Family, Frame, Kind, Leaks, Report, Site};
+use tapline_model::{Amount, Family, Frame, Kind, Leaks, Report, Site};
 
 #[derive(Debug, Serialize)]
 pub struct LeaksDiff {

@@ -14,9 +14,9 @@ pub(crate) use growth::is_steady;
 pub use growth::{Growth, LeaksDiff};
 use serde::Serialize;
 use tapline_core::{Gap, GapKind};
+use tapline_model::{FORMAT, Report, Run};
 
 use crate::Options;
-use crate::model::{FORMAT, Report, Run};
 use crate::root::Root;
 use crate::text::Form;
 

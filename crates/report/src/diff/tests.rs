@@ -1,6 +1,7 @@
+use tapline_model::samples::*;
+use tapline_model::*;
+
 use super::*;
-use crate::model::*;
-use crate::samples::*;
 use crate::text::tests::plain;
 
 fn held(number: u32, stacks: &[(&str, u64)]) -> Report {

@@ -1,8 +1,9 @@
 //! A diff as text.
 
+use tapline_model::{Amount, Ratio, counted, grouped};
+
 use super::growth::change;
 use super::{CoverageDiff, Diff, FileDiff, Growth, LeaksDiff};
-use crate::model::{Amount, Ratio, counted, grouped};
 use crate::root::Root;
 use crate::text::{Form, Page, Tone, describe, ranges, write_gaps, write_stack};
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
+use tapline_model::{CoveredFile, CoveredFunction, Ratio, Run, Totals};
+
 use super::names::UniqueNames;
 use super::xml::Xml;
-use crate::model::{CoveredFile, CoveredFunction, Ratio, Run, Totals};
 use crate::root::Root;
 
 pub fn write(files: &[CoveredFile], runs: &[Run], root: &Root) -> Vec<u8> {

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use tapline_core::text::printable;
-
-use crate::model::{Amount, Leaks};
+use tapline_model::{Amount, Leaks};
 
 pub fn write(leaks: &Leaks) -> Vec<u8> {
     let mut stacks = BTreeMap::<String, Amount>::new();

@@ -16,8 +16,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use tapline_core::text::Encoding;
+use tapline_model::Report;
 
-use crate::model::Report;
 use crate::root::Root;
 use crate::{Error, Result, leakdiag, occ};
 

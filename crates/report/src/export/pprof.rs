@@ -7,8 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::IndexSet;
 use prost::Message;
-
-use crate::model::{Frame, Leaks, Report, Site};
+use tapline_model::{Frame, Leaks, Report, Site};
 
 // Text is an index into `strings`, and ids count from 1.
 #[derive(Message)]

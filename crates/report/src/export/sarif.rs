@@ -9,8 +9,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tapline_core::Pid;
 use tapline_core::paths::{self, SLASHES, has_drive, is_absolute};
+use tapline_model::{AllocationSite, Family, Frame, Kind, Leaks, Report, Site, own_frame};
 
-use crate::model::{AllocationSite, Family, Frame, Kind, Leaks, Report, Site, own_frame};
 use crate::root::Root;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

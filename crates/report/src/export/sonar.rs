@@ -1,7 +1,8 @@
 //! SonarQube's generic test coverage XML.
 
+use tapline_model::CoveredFile;
+
 use super::xml::Xml;
-use crate::model::CoveredFile;
 use crate::root::Root;
 
 pub fn write(files: &[CoveredFile], root: &Root) -> Vec<u8> {

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use tapline_core::{Gap, GapKind};
+use tapline_model::samples::*;
+use tapline_model::*;
 
 use super::*;
-use crate::model::*;
-use crate::samples::*;
 
 fn checked() -> Report {
     let sites = vec![site("leak", Kind::Lost, 800), site("cache", Kind::Reachable, 64)];

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tapline_core::paths;
+use tapline_model::{Amount, Kind, Moment, Ratio, Report, Run, Totals};
 
 use super::files::Files;
 use super::stacks::{StackData, Stacks};
 use crate::diff::{CoverageDiff, FileDiff, Growth, LeaksDiff, is_steady};
-use crate::model::{Amount, Kind, Moment, Ratio, Report, Run, Totals};
 
 /// The snapshots of one run.
 #[derive(Serialize)]

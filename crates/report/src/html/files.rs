@@ -5,11 +5,11 @@ use std::io::ErrorKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use tapline_core::{Gap, GapKind, paths};
+use tapline_model::source::Source;
+use tapline_model::{CoveredFile, Totals};
 
 use crate::Options;
-use crate::model::{CoveredFile, Totals};
 use crate::root::Root;
-use crate::source::Source;
 
 /// A browser takes too long over a page with more text than this.
 const MAX_TOTAL_BYTES: usize = 256 << 20;

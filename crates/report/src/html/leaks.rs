@@ -2,15 +2,16 @@
 
 use serde::Serialize;
 use tapline_core::paths::file_name;
+use tapline_model::{Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed, process_name};
 
 use super::stacks::{StackData, Stacks};
-use crate::model::{Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed, process_name};
-use crate::text::{Tone, verdict};
+use crate::text::{Tone, pause, verdict};
 
 #[derive(Serialize)]
 pub struct LeaksData<'a> {
     verdict: String,
     tone: Tone,
+    pause: Option<String>,
     /// The kinds that are marked on the source.
     suspect_kinds: Vec<Kind>,
     families_left_out: Vec<Family>,
@@ -62,6 +63,7 @@ pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> Lea
     LeaksData {
         verdict,
         tone,
+        pause: pause(leaks),
         suspect_kinds: Kind::ALL.into_iter().filter(|&kind| leaks.is_suspect(kind)).collect(),
         families_left_out: leaks.families_left_out(),
         processes: processes.collect(),

@@ -13,11 +13,10 @@ use serde::Serialize;
 use tapline_core::Gap;
 use tapline_core::paths::file_name;
 
-pub use page::OPENING;
+use tapline_model::{Report, Totals};
 
 use self::files::Files;
 use self::stacks::Stacks;
-use crate::model::{Report, Totals};
 use crate::root::Root;
 use crate::text::{GapGroup, describe, group_gaps};
 use crate::{Diff, Options};

@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::Serializer;
 use serde_json::ser::Formatter;
-
-/// How every page starts.
-pub const OPENING: &str = "<!doctype html>\n<!-- Made by tapline -->\n";
+use tapline_model::store::PAGE_OPENING;
 
 macro_rules! assets {
     ($($name:literal),*) => { concat!($(include_str!(concat!("../../assets/", $name))),*) };
@@ -44,7 +42,7 @@ const SCRIPTS: &str = assets!(
 pub fn write(data: &impl Serialize, sources: &[(usize, String)]) -> Vec<u8> {
     let mut page = Vec::new();
     let mut write = || {
-        writeln!(page, "{OPENING}{HEAD}<style>\n{STYLES}</style>")?;
+        writeln!(page, "{PAGE_OPENING}{HEAD}<style>\n{STYLES}</style>")?;
         writeln!(
             page,
             "<body>\n<noscript>This report needs JavaScript. <code>--export text</code> does not.</noscript>"

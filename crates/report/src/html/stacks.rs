@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use tapline_core::paths::file_name;
+use tapline_model::{Frame, own_frame};
 
 use super::files::Files;
-use crate::model::{Frame, own_frame};
 
 #[derive(Default)]
 pub struct Stacks<'a> {

@@ -10,7 +10,7 @@ mod write;
 pub use read::{is_log, line_up, read, starts_like};
 pub use write::{log_of_all, logs};
 
-use crate::model::Family;
+use tapline_model::Family;
 
 /// `ALLOCATOR num` counts these from 1. Only the heap's number has been seen in a real log.
 const ALLOCATORS: [Family; 6] =

@@ -7,9 +7,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Error as XmlError, Reader};
 use tapline_core::text::printable;
-
-use crate::Error;
-use crate::model::SizeCount;
+use tapline_model::{Error, SizeCount};
 
 #[derive(Default)]
 pub struct Log {
@@ -52,7 +50,7 @@ enum Fault {
     Damaged(String),
 }
 
-pub fn parse(path: &Path, xml: &str) -> crate::Result<Log> {
+pub fn parse(path: &Path, xml: &str) -> tapline_model::Result<Log> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().allow_dangling_amp = true;
     read_events(&mut reader).map_err(|fault| match fault {

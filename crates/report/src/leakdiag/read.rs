@@ -8,12 +8,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tapline_core::paths::file_name;
 use tapline_core::{Gap, GapKind, Pid, Rva, text};
+use tapline_model::{Family, Frame, Kind, LeakModule, LeakProcess, Leaks, Report, Result, Run, Site};
 
 use super::ALLOCATORS;
 use super::name::Stamp;
 use super::parse::{self, Log, Stack};
-use crate::Result;
-use crate::model::{Family, Frame, Kind, LeakModule, LeakProcess, Leaks, Report, Run, Site};
 
 /// In place of a version of tapline.
 const WRITER: &str = "LeakDiag";
@@ -102,8 +101,18 @@ fn leaks(log: &Log, pid: Pid) -> Leaks {
         size: module.end.saturating_sub(module.base),
     });
     let program = log.program.clone();
-    let process =
-        LeakProcess { run: 0, pid, parent: None, program, command: Vec::new(), allocations: 0, hooks: Vec::new() };
+    let process = LeakProcess {
+        run: 0,
+        pid,
+        parent: None,
+        program,
+        command: Vec::new(),
+        allocations: 0,
+        hooks: Vec::new(),
+        pause_ms: 0,
+        ended: false,
+        left: None,
+    };
     Leaks { families, processes: vec![process], modules: modules.collect(), sites, ..Leaks::default() }
 }
 

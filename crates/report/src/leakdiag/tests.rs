@@ -5,11 +5,11 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tapline_core::{Pid, Rva};
+use tapline_model::Error;
+use tapline_model::samples::{leaking, process, site, snapshot};
+use tapline_model::*;
 
 use super::*;
-use crate::Error;
-use crate::model::*;
-use crate::samples::{leaking, process, site, snapshot};
 
 /// In LeakDiag's own spelling, with a name that it did not escape.
 const LOG: &str = r#"<?xml version="1.0"?>
@@ -35,7 +35,7 @@ const LOG: &str = r#"<?xml version="1.0"?>
 </SUMMARY_INFO>
 </logdata>"#;
 
-fn read_named(name: &str, text: &str) -> crate::Result<Report> {
+fn read_named(name: &str, text: &str) -> tapline_model::Result<Report> {
     read(Path::new(name), text.as_bytes())
 }
 
@@ -109,7 +109,7 @@ fn a_stack_is_written_once_with_all_its_kinds() {
     let frame = Frame {
         offset: Some(Rva(0x11AB)),
         function_offset: Some(0xB),
-        ..(*crate::samples::frame("f<a&b>", 4)).clone()
+        ..(*tapline_model::samples::frame("f<a&b>", 4)).clone()
     };
     let of_kind =
         |kind, bytes| Site { heap: Some(0xAB00), frames: vec![Arc::new(frame.clone())], ..site("f", kind, bytes) };

@@ -6,12 +6,12 @@ use std::fmt::Display;
 
 use tapline_core::Pid;
 use tapline_core::paths::file_name;
+use tapline_model::{Amount, Frame, LeakModule, Leaks, Report, Run, Site};
 use twox_hash::XxHash64;
 
 use super::ALLOCATORS;
 use super::name::Stamp;
 use crate::export::xml::Xml;
-use crate::model::{Amount, Frame, LeakModule, Leaks, Report, Run, Site};
 
 /// The run's index, and the process id.
 type Process = (usize, Pid);

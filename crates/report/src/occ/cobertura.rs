@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use tapline_core::paths;
+use tapline_model::{Coverage, CoveredFile, Ratio, Totals};
 
 use super::files_of;
 use crate::export::xml::Xml;
-use crate::model::{Coverage, CoveredFile, Ratio, Totals};
 
 /// `timestamp` is in seconds since 1970.
 pub fn write(coverage: &Coverage, timestamp: u64) -> Vec<u8> {

@@ -6,11 +6,10 @@ use std::time::UNIX_EPOCH;
 
 use prost::Message;
 use tapline_core::paths;
+use tapline_model::store::limits;
+use tapline_model::{Coverage, CoveredFile, CoveredModule, Error, Report, Result, Run};
 
 use super::{Heading, files_of};
-use crate::model::{Coverage, CoveredFile, CoveredModule, Report, Run};
-use crate::store::limits;
-use crate::{Error, Result};
 
 const MARK: &[u8] = &[0xDC, 0xF6, 0xC6, 0x84, 0x05];
 /// The tag of a file or a line.

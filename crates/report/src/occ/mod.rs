@@ -11,8 +11,7 @@ pub use cobertura::write as cobertura;
 pub use cov::write as binary;
 
 use tapline_core::paths;
-
-use crate::model::{Coverage, CoveredFile, CoveredModule, Report};
+use tapline_model::{Coverage, CoveredFile, CoveredModule, Report};
 
 /// What a `.cov` says about the run, or the runs, behind it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -2,10 +2,10 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use tapline_model::samples::{covering, file};
+use tapline_model::{Error, merge};
 
 use super::*;
-use crate::samples::{covering, file};
-use crate::{Error, merge};
 
 fn heading(name: &str, exit_code: i32) -> Heading {
     Heading { name: name.into(), exit_code }
@@ -25,7 +25,7 @@ fn two_modules() -> Coverage {
     ])
 }
 
-fn read(bytes: &[u8]) -> crate::Result<Report> {
+fn read(bytes: &[u8]) -> tapline_model::Result<Report> {
     cov::read(Path::new("old.cov"), bytes)
 }
 

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use tapline_model::{CoveredFile, Ratio, Totals, Way, counted, grouped};
+
 use super::{Form, Page, Tone};
-use crate::model::{CoveredFile, Ratio, Totals, Way, counted, grouped};
 
 const SUMMARY_FILES: usize = 15;
 const SUMMARY_SITES: usize = 8;

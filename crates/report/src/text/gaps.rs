@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tapline_core::{Gap, GapKind};
+use tapline_model::{counted, grouped};
 
 use super::{Form, Page, Tone};
-use crate::model::{counted, grouped};
 use crate::root::Root;
 
 const SUMMARY_GROUPS_PER_KIND: usize = 3;

@@ -1,13 +1,13 @@
 //! Leaks as text: the largest sites, the verdict, and what it rests on.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tapline_core::Pid;
 use tapline_core::paths::file_name;
+use tapline_model::{Amount, Kind, Leaks, Run, Site, counted, grouped, process_name};
 
 use super::{Form, Page, Tone, stack};
-use crate::model::{Amount, Kind, Leaks, Run, Site, counted, grouped, process_name};
 
 const SUMMARY_SITES: usize = 5;
 const SUMMARY_ROWS: usize = 8;
@@ -29,7 +29,9 @@ pub fn write(page: &mut Page, leaks: &Leaks, runs: &[Run]) {
     page.line(tone, verdict);
     write_kinds(page, leaks);
     write_processes(page, leaks, runs.len());
+    write_ended(page, leaks);
     write_suppressed(page, leaks);
+    pause(leaks).into_iter().for_each(|pause| page.line(Tone::Quiet, format!("  {pause}")));
     let left_out: Vec<_> = leaks.families_left_out().iter().map(|family| family.name()).collect();
     if !left_out.is_empty() {
         page.line(
@@ -58,6 +60,12 @@ pub fn verdict(leaks: &Leaks) -> (Tone, String) {
         (_, 0, _) => (Tone::Bad, format!("Leaked {leaked}")),
         _ => (Tone::Bad, format!("Leaked {leaked}, of {seen}")),
     }
+}
+
+/// `None` if the result does not say for how long its processes were paused.
+pub fn pause(leaks: &Leaks) -> Option<String> {
+    let longest = leaks.longest_pause_ms();
+    (longest > 0).then(|| format!("Paused for at most {} ms", grouped(longest)))
 }
 
 fn write_site(page: &mut Page, site: &Site, leaks: &Leaks, runs: usize) {
@@ -128,6 +136,17 @@ fn write_processes(page: &mut Page, leaks: &Leaks, runs: usize) {
     }
     page.table(&rows);
     page.left_out(ranked.len(), limit, "process");
+}
+
+fn write_ended(page: &mut Page, leaks: &Leaks) {
+    let left = || leaks.processes.iter().filter_map(|process| process.left);
+    // A process that replaced its program is listed once for each.
+    let ended = leaks.processes.iter().filter(|process| process.left.is_some());
+    let count = ended.map(|process| (process.run, process.pid)).collect::<BTreeSet<_>>().len() as u64;
+    if count > 0 {
+        let (processes, held) = (counted(count, "process"), left().sum::<Amount>());
+        page.line(Tone::Quiet, format!("  {processes} ended with {held} still reachable, not counted above"));
+    }
 }
 
 fn write_suppressed(page: &mut Page, leaks: &Leaks) {

@@ -12,11 +12,12 @@ use std::path::Path;
 
 pub(crate) use coverage::ranges;
 pub(crate) use gaps::{GapGroup, group_gaps, write as write_gaps};
-pub(crate) use leaks::verdict;
+pub(crate) use leaks::{pause, verdict};
 pub(crate) use page::{Form, Page, Tone};
 pub(crate) use stack::write as write_stack;
 
-use crate::model::{Report, Run};
+use tapline_model::{Report, Run};
+
 use crate::root::Root;
 
 /// Holds ANSI colours, for the caller to strip where they do not belong. Paths are relative to `current_folder`, so

@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use tapline_core::text::printable;
+use tapline_model::counted;
 
-use crate::model::counted;
 use crate::root::Root;
 
 #[derive(Clone, Copy, PartialEq)]

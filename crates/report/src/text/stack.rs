@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use tapline_core::paths::file_name;
+use tapline_model::{Frame, counted, own_frame};
 
 use super::{Form, Page, Tone};
-use crate::model::{Frame, counted, own_frame};
 
 const SUMMARY_ROWS: usize = 6;
 /// Template names run to thousands of characters.

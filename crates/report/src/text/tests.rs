@@ -1,8 +1,8 @@
 use tapline_core::{Gap, GapKind, Pid};
+use tapline_model::samples::*;
+use tapline_model::*;
 
 use super::*;
-use crate::model::*;
-use crate::samples::*;
 
 /// The summary without its colours.
 pub fn plain(coloured: &str) -> String {
@@ -138,6 +138,20 @@ fn a_stack_that_is_all_the_systems_is_not_folded_away() {
 #[test]
 fn a_process_is_named_with_its_run_if_there_are_several() {
     let later = Report { runs: vec![Run { started_ms: u64::MAX, ..run() }], ..leaking(vec![site("f", Kind::Lost, 8)]) };
-    let text = super::full(&crate::merge(vec![leaking(vec![]), later]), Default::default());
+    let text = super::full(&tapline_model::merge(vec![leaking(vec![]), later]), Default::default());
     assert!(text.contains("from malloc, in process 7 of run 2") && text.contains("  7 of run 1  "), "{text}");
+}
+
+#[test]
+fn the_longest_pause_and_what_ended_processes_held_get_a_line_each() {
+    let mut report = leaking(vec![]);
+    assert!(!summarize(&report).contains("Paused") && !summarize(&report).contains("ended"));
+    let left = Some(Amount { bytes: 600, blocks: 2 });
+    let ended = |pid, pause_ms| LeakProcess { pause_ms, ended: true, left, ..process(pid, 1) };
+    report.leaks.as_mut().unwrap().processes.extend([ended(8, 12), ended(9, 3)]);
+    assert_has(&summarize(&report), "  Paused for at most 12 ms\n");
+    assert_has(
+        &summarize(&report),
+        "  2 processes ended with 1,200 bytes in 4 blocks still reachable, not counted above\n",
+    );
 }

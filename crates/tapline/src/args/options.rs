@@ -10,8 +10,8 @@ use tapline_core::text::Encoding;
 use tapline_core::{Pid, Substitution};
 use tapline_cover::{LinePattern, Pattern};
 use tapline_leaks::{CustomAllocator, MAX_STACK_DEPTH, StackWalk};
+use tapline_model::{Family, Kind};
 use tapline_report::Export;
-use tapline_report::model::{Family, Kind};
 
 use super::values::{self, Percent};
 use crate::run::Linger;

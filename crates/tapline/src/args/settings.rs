@@ -9,8 +9,8 @@ use tapline_binary::SymbolSearch;
 use tapline_core::{Pid, Substitution, paths};
 use tapline_cover::{AddedLines, Filter};
 use tapline_leaks::Suppressions;
+use tapline_model::Family;
 use tapline_process::Launch;
-use tapline_report::model::Family;
 use tapline_report::{Destination, Export, Format, Options, Part};
 
 use super::{

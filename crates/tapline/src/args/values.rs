@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tapline_core::Pid;
 use tapline_core::text::Encoding;
 use tapline_leaks::StackWalk;
-use tapline_report::model::{Family, Kind, Ratio};
+use tapline_model::{Family, Kind, Ratio};
 use tapline_report::{Destination, DiffFormat};
 
 use crate::run::Linger;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use tapline_report::model::{Report, Run};
-use tapline_report::{Destination, Diff, Options, Output, load_all, map_paths, result_in, snapshots_in, write_file};
+use tapline_model::store::{Folder, Readers, result_in, snapshots_in, write_file};
+use tapline_model::{Report, Run, map_paths};
+use tapline_report::{Destination, Diff, Options, load_all};
 
 use super::report::files_for;
 use crate::args::{DiffExport, DiffOptions};
@@ -30,8 +31,8 @@ pub fn execute(options: DiffOptions) -> Result<i32> {
             Destination::Stdout => terminal::answer(&String::from_utf8_lossy(&bytes))?,
             Destination::Path(path) => written.add(write_file(path, &bytes).map(|()| Some(path.clone()))),
             Destination::Folder => written.add(
-                Output::open(&options.output, &[])
-                    .and_then(|output| output.write(format.default_name(), &bytes))
+                Folder::open(&options.output)
+                    .and_then(|folder| folder.write(format.default_name(), &bytes, Readers::Usual))
                     .map(Some),
             ),
         }

@@ -10,7 +10,7 @@ use tapline_binary::{Binary, DebugInfo, Format, Library, Linking};
 use tapline_core::Gap;
 use tapline_core::text::printable;
 use tapline_leaks::{FoundAllocator, Settings};
-use tapline_report::model::{Family, counted};
+use tapline_model::{Family, counted};
 
 use crate::args::InspectOptions;
 use crate::exit;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tapline_report::{Destination, Export, Format, Output, write_file};
+use tapline_model::store::write_file;
+use tapline_report::{Destination, Export, Format, Output};
 
 use crate::args::Percent;
 use crate::delivery::{Delivery, judge_coverage, show_summary};
@@ -45,7 +46,7 @@ impl Job {
     pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
         let is_new_folder = !self.delivery.folder.exists();
         let output = self.open_output()?;
-        output.begin_run();
+        output.folder.begin_run();
         let run = Run::start(&self.settings).inspect_err(|_| {
             if is_new_folder {
                 let _ = std::fs::remove_dir(&self.delivery.folder);

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use tapline_binary::Library;
 use tapline_core::{Gap, GapKind};
-use tapline_report::model::Report;
-use tapline_report::{Merger, Output, Part, load_each, map_paths, merge, result_in};
+use tapline_model::store::result_in;
+use tapline_model::{Merger, Report, map_paths, merge};
+use tapline_report::{Output, Part, load_each};
 
 use crate::args::ReportOptions;
 use crate::delivery::{judge_coverage, show_summary};

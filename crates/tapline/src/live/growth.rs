@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use tapline_report::model::{Amount, Frame, Site, SizeCount};
+use tapline_model::{Amount, Frame, Site, SizeCount};
 
 use super::telling::Commonplaces;
 

@@ -13,7 +13,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Row, Table, Wrap};
 use tapline_core::Pid;
-use tapline_report::model::Family;
+use tapline_model::Family;
 
 use super::Screen;
 use super::widgets::{self, Cursor, QUIET, SELECTED, foreign, tint};

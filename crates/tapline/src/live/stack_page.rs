@@ -11,8 +11,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
 use tapline_core::paths::file_name;
 use tapline_core::text::Encoding;
-use tapline_report::model::{self, counted, grouped};
-use tapline_report::source::Source;
+use tapline_model::source::Source;
+use tapline_model::{self as model, counted, grouped};
 
 use super::growth::{Heap, Stack};
 use super::widgets::{self, Cursor, QUIET, SELECTED, foreign, tint};

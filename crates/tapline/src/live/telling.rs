@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tapline_report::model::{Frame, own_frame};
+use tapline_model::{Frame, own_frame};
 
 /// A frame is a wrapper's if most stacks pass through it, and at least this many.
 const MIN_SHARERS: usize = 3;

@@ -5,7 +5,7 @@ use std::io;
 use crossterm::event::KeyCode;
 use tapline_core::Gap;
 use tapline_core::text::Encoding;
-use tapline_report::model::{Report, Run};
+use tapline_model::{Report, Run};
 
 use super::growth::{Heap, Order};
 use super::stack_page::StackPage;

@@ -9,7 +9,7 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
 use tapline_core::paths::file_name;
-use tapline_report::model::{self, counted, grouped};
+use tapline_model::{self as model, counted, grouped};
 
 use super::growth::{Heap, Order, WINDOW};
 use super::watch::{Page, Watch};

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use tapline_report::model::Report;
+use tapline_model::Report;
 
 use crate::commands::Job;
 use crate::run::{Outcome, Remote};

@@ -5,9 +5,10 @@ use std::str::FromStr;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use tapline_report::model::Report;
+use tapline_model::Report;
+use tapline_model::store::{rehearse, replace_file, write_file};
+use tapline_report::Format;
 use tapline_report::occ::{self, Heading};
-use tapline_report::{Format, rehearse, replace_file, write_file};
 
 use super::options::{self, Options};
 

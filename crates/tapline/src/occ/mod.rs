@@ -15,8 +15,7 @@ use clap::Parser;
 use exports::Exports;
 use options::Options;
 use tapline_core::text::printable;
-use tapline_report::Merger;
-use tapline_report::model::{Coverage, Report, counted};
+use tapline_model::{Coverage, Merger, Report, counted};
 use tapline_report::occ::{Heading, aggregate_by_file};
 
 use crate::run::{Run, Settings};
@@ -63,7 +62,7 @@ pub fn main(arguments: &[OsString]) -> i32 {
             OWN_FAILURE
         });
     let log = format!("{}exit code {code}\n", anstream::adapter::strip_str(&log));
-    tapline_report::replace_file(Path::new(LOG), log.as_bytes()).unwrap_or_else(terminal::warning);
+    tapline_model::store::replace_file(Path::new(LOG), log.as_bytes()).unwrap_or_else(terminal::warning);
 
     if options.plugin {
         wait_for_key();

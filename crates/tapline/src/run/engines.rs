@@ -7,8 +7,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tapline_binary::{Binary, Library};
 use tapline_core::{Address, Gap, GapKind, Pid};
+use tapline_model::{ProcessMemory, Report};
 use tapline_process::{Module, Origin, Process, Result, Trap};
-use tapline_report::model::Report;
 
 use super::{Settings, guard};
 
@@ -181,6 +181,7 @@ impl Engines {
         let mut gaps = self.gaps.clone();
         gaps.extend(leak_gaps.into_iter().chain(cover_gaps).flatten());
         gaps.extend(self.binaries.iter().flat_map(|binary| binary.gaps()));
+        report.memory = leaks.as_ref().map(ProcessMemory::of).unwrap_or_default();
         (report.leaks, report.coverage, report.gaps) = (leaks, coverage, gaps.into_iter().collect());
     }
 }

@@ -19,8 +19,8 @@ use schedule::{Next, Schedule};
 use session::Session;
 pub use settings::{Linger, Settings, Target};
 use tapline_core::{Gap, GapKind, Pid};
+use tapline_model::{self as model, Report, counted};
 use tapline_process::ProcessInfo;
-use tapline_report::model::{self, Report, counted};
 
 use crate::terminal::{self, with_progress};
 

@@ -2,8 +2,8 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
+use tapline_model::Report;
 use tapline_process::Waker;
-use tapline_report::model::Report;
 
 pub enum Order {
     /// Scan every process and send what has been found.

@@ -7,8 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tapline_model::{History, Report};
 use tapline_report::Output;
-use tapline_report::model::{History, Report};
 
 use crate::delivery::{Delivery, path_of};
 use crate::run::Remote;
@@ -41,9 +41,9 @@ impl Recorder {
     pub fn take(&self) -> Result<Option<PathBuf>> {
         let mut series = self.series();
         let Some(mut report) = self.remote.snapshot() else { return Ok(None) };
-        let number = self.output.snapshot_after(series.last_number);
+        let number = self.output.folder.snapshot_after(series.last_number);
         report.runs[0].snapshot = Some(number);
-        let path = path_of(self.output.save(&report)?);
+        let path = path_of(self.output.folder.save(&report)?);
         series.last_number = number;
         series.history.record(&report);
         for export in self.delivery.exports.iter().filter(|export| export.is_series()) {

@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tapline_model::{Branch, CoveredFile, Way};
+
 use super::{Lines, nearest};
-use crate::model::{Branch, CoveredFile, Way};
 
 pub struct Placed {
     pub lines: Lines,

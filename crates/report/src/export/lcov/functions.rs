@@ -7,10 +7,10 @@
 use std::collections::BTreeMap;
 
 use tapline_core::text::printable;
+use tapline_model::{CoveredFile, CoveredFunction};
 
 use super::{Lines, nearest};
 use crate::export::names::UniqueNames;
-use crate::model::{CoveredFile, CoveredFunction};
 
 const LAMBDA_MARK: &str = "{lambda(";
 

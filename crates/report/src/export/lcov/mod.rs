@@ -14,8 +14,8 @@ use std::fmt::{self, Write};
 use std::path::Path;
 
 use tapline_core::text::printable;
+use tapline_model::{CoveredFile, Ratio};
 
-use crate::model::{CoveredFile, Ratio};
 use crate::root::Root;
 
 /// Whether each line ran.

@@ -1,6 +1,7 @@
+use tapline_model::Way::{NotTaken, Taken, Unmeasured};
+use tapline_model::samples::*;
+
 use super::*;
-use crate::model::Way::{NotTaken, Taken, Unmeasured};
-use crate::samples::*;
 
 /// The export's lines that start with `start`, without it.
 fn records(files: &[CoveredFile], start: &str) -> Vec<String> {

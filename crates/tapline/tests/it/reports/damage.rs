@@ -4,12 +4,13 @@ use std::path::Path;
 
 use tapline_cover::AddedLines;
 use tapline_leaks::{CustomAllocator, Suppressions};
-use tapline_report::{Diff, DiffFormat, Format, Options, load, merge, summary};
+use tapline_model::merge;
+use tapline_report::{Diff, DiffFormat, Format, Options, load, summary};
 use testkit::prelude::*;
 
 use super::mutation::try_mutations;
 
-const RESULT: &str = include_str!("../../../../report/src/store/format-1.json");
+const RESULT: &str = include_str!("../../../../model/src/store/format-1.json");
 
 fn try_files<E: ToString>(original: impl AsRef<[u8]>, read: impl Fn(&Path) -> Result<(), E>) {
     let scratch = Scratch::new();
@@ -33,7 +34,7 @@ fn try_results(format: Option<Format>) {
         [DiffFormat::Text, DiffFormat::Json, DiffFormat::Html]
             .iter()
             .for_each(|&format| _ = diff.render(format, &options));
-        tapline_report::Result::Ok(())
+        tapline_model::Result::Ok(())
     });
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use tapline_report::model::{Ratio, Totals};
+use tapline_model::{Ratio, Totals};
 use testkit::prelude::*;
 
 const EXPORT: &str = "tapline-report/lcov.info";

@@ -5,12 +5,14 @@ mod coverage;
 mod history;
 mod kinds;
 mod leaks;
+mod memory;
 
 pub use counts::*;
 pub use coverage::*;
 pub use history::*;
 pub use kinds::*;
 pub use leaks::*;
+pub use memory::*;
 use serde::{Deserialize, Serialize};
 use tapline_core::{Gap, Pid};
 
@@ -27,6 +29,9 @@ pub struct Report {
     pub gaps: Vec<Gap>,
     pub leaks: Option<Leaks>,
     pub coverage: Option<Coverage>,
+    /// Largest first.
+    #[serde(default)]
+    pub memory: Vec<ProcessMemory>,
     #[serde(default, skip_serializing_if = "History::is_empty")]
     pub history: History,
 }
@@ -67,7 +72,15 @@ impl Report {
     /// A result that has no findings yet.
     pub fn new(run: Run) -> Report {
         let history = History::default();
-        Report { format: FORMAT, runs: vec![run], gaps: Vec::new(), leaks: None, coverage: None, history }
+        Report {
+            format: FORMAT,
+            runs: vec![run],
+            gaps: Vec::new(),
+            leaks: None,
+            coverage: None,
+            memory: Vec::new(),
+            history,
+        }
     }
 }
 

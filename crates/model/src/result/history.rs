@@ -129,7 +129,7 @@ pub(crate) fn detail(frames: &[Arc<Frame>]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Kind;
+    use crate::Kind;
     use crate::samples::{site, snapshot};
 
     #[test]

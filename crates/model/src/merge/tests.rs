@@ -1,8 +1,7 @@
 use tapline_core::GapKind;
 
-use crate::model::*;
 use crate::samples::*;
-use crate::{map_paths, merge};
+use crate::*;
 
 fn files_of(report: &Report) -> Vec<CoveredFile> {
     report.coverage.as_ref().unwrap().files()

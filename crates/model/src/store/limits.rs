@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::grouped;
+use crate::grouped;
 use crate::{Error, Result};
 
 pub const MAX_BYTES: u64 = 2 << 30;

@@ -17,8 +17,10 @@ const NAME: &str = ".tapline-files";
 /// Of a longer list, only the end is read.
 const MAX_BYTES: u64 = 64 << 20;
 
+/// How every HTML page starts.
+pub const PAGE_OPENING: &str = "<!doctype html>\n<!-- Made by tapline -->\n";
 /// Results and pages are also known by how they start, since archives of a folder often drop its hidden files.
-const OPENINGS: [&str; 2] = [r#"{"format":1,"runs":[{"version":"#, crate::html::OPENING];
+const OPENINGS: [&str; 2] = [r#"{"format":1,"runs":[{"version":"#, PAGE_OPENING];
 
 pub struct Ledger {
     folder: PathBuf,

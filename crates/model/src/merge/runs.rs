@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::*;
+use crate::*;
 
 #[derive(Default)]
 pub struct Runs {
@@ -36,6 +36,7 @@ struct Findings {
     modules: Vec<LeakModule>,
     sites: Vec<Site>,
     suppressed: Vec<Suppressed>,
+    memory: Vec<ProcessMemory>,
 }
 
 impl Runs {
@@ -46,7 +47,7 @@ impl Runs {
         self.failing_kinds.extend(&leaks.failing_kinds);
         report.history.stacks.into_iter().for_each(|(id, stack)| self.history.learn_stack(id, stack));
 
-        let mut findings = split(leaks);
+        let mut findings = split(leaks, report.memory);
         let mut moments = BTreeMap::<usize, Vec<Moment>>::new();
         for moment in report.history.moments {
             moments.entry(moment.run).or_default().push(Moment { run: 0, ..moment });
@@ -85,26 +86,28 @@ impl Runs {
             ..Leaks::default()
         };
         let mut history = self.history;
-        let mut runs = Vec::new();
+        let (mut runs, mut all_memory) = (Vec::new(), Vec::new());
         for (run, Series { latest, moments }) in self.by_identity.into_values().enumerate() {
             if !moments.values().eq(&latest.moment) {
                 history.moments.extend(moments.into_values().map(|moment| Moment { run, ..moment }));
             }
-            let Findings { processes, modules, sites, suppressed } = latest.findings;
+            let Findings { processes, modules, sites, suppressed, memory } = latest.findings;
             leaks.processes.extend(processes.into_iter().map(|process| LeakProcess { run, ..process }));
             leaks.modules.extend(modules.into_iter().map(|module| LeakModule { run, ..module }));
             leaks.sites.extend(sites.into_iter().map(|site| Site { run, ..site }));
             leaks.suppressed.extend(suppressed.into_iter().map(|suppressed| Suppressed { run, ..suppressed }));
+            all_memory.extend(memory.into_iter().map(|process| ProcessMemory { run, ..process }));
             runs.push(latest.run);
         }
+        ProcessMemory::rank(&mut all_memory);
         history.forget_unused_stacks();
         let leaks = self.has_leaks.then_some(leaks);
-        Report { format: FORMAT, runs, gaps: Vec::new(), leaks, coverage: None, history }
+        Report { format: FORMAT, runs, gaps: Vec::new(), leaks, coverage: None, memory: all_memory, history }
     }
 }
 
 /// By run index.
-fn split(leaks: Leaks) -> BTreeMap<usize, Findings> {
+fn split(leaks: Leaks, memory: Vec<ProcessMemory>) -> BTreeMap<usize, Findings> {
     let mut runs = BTreeMap::<usize, Findings>::new();
     for process in leaks.processes {
         runs.entry(process.run).or_default().processes.push(LeakProcess { run: 0, ..process });
@@ -117,6 +120,9 @@ fn split(leaks: Leaks) -> BTreeMap<usize, Findings> {
     }
     for suppressed in leaks.suppressed {
         runs.entry(suppressed.run).or_default().suppressed.push(Suppressed { run: 0, ..suppressed });
+    }
+    for process in memory {
+        runs.entry(process.run).or_default().memory.push(ProcessMemory { run: 0, ..process });
     }
     runs
 }

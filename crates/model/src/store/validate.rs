@@ -7,7 +7,7 @@ use tapline_core::text::printable;
 use twox_hash::XxHash64;
 
 use super::limits;
-use crate::model::{CoveredFile, Frame, Report, Run};
+use crate::{CoveredFile, Frame, Report, Run};
 use crate::{Error, Result};
 
 /// Fills in what a file with only the required fields lacks.
@@ -47,7 +47,9 @@ fn run_indexes(report: &Report) -> impl Iterator<Item = usize> {
             .chain(leaks.modules.iter().map(|module| module.run))
             .chain(leaks.suppressed.iter().map(|suppressed| suppressed.run))
     });
-    in_leaks.chain(report.history.moments.iter().map(|moment| moment.run))
+    in_leaks
+        .chain(report.memory.iter().map(|process| process.run))
+        .chain(report.history.moments.iter().map(|moment| moment.run))
 }
 
 fn fault_in(file: &CoveredFile) -> Option<&'static str> {

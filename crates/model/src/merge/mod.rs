@@ -17,7 +17,7 @@ pub use mapping::map_paths;
 use tapline_core::Gap;
 pub use ways::{Build, unite_builds};
 
-use crate::model::Report;
+use crate::Report;
 
 /// Takes results one at a time, and keeps only what the merged result will hold.
 #[derive(Default)]

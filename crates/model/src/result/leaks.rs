@@ -41,6 +41,14 @@ pub struct LeakProcess {
     /// How many allocations were seen, freed or not.
     pub allocations: u64,
     pub hooks: Vec<HookedModule>,
+    /// The longest time for which tapline kept the process paused to capture it, rounded up.
+    #[serde(default)]
+    pub pause_ms: u64,
+    #[serde(default)]
+    pub ended: bool,
+    /// What was still reachable in a process that has ended, if those blocks are not listed as sites.
+    #[serde(default)]
+    pub left: Option<Amount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -140,6 +148,11 @@ impl Leaks {
     /// How many allocations were seen in all processes.
     pub fn allocations(&self) -> u64 {
         self.processes.iter().fold(0, |sum, process| sum.saturating_add(process.allocations))
+    }
+
+    /// The longest time for which any process was paused. It is 0 if the result does not say.
+    pub fn longest_pause_ms(&self) -> u64 {
+        self.processes.iter().map(|process| process.pause_ms).max().unwrap_or(0)
     }
 
     /// The families that were not tracked. None, if the result does not say which were.

@@ -6,7 +6,7 @@ use tapline_core::{Gap, GapKind, paths};
 
 use super::estimates::{drop_estimates, extent};
 use super::ways::{Build, unite_builds, unite_in_order};
-use crate::model::{Branch, Coverage, CoveredFile, CoveredModule};
+use crate::{Branch, Coverage, CoveredFile, CoveredModule};
 
 const DIFFERED: &str = "differed between the merged results, so their line numbers may not match";
 

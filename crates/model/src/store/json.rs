@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer};
 use tapline_core::{Gap, text};
 
-use crate::model::{Coverage, FORMAT, History, Leaks, Report, Run};
+use crate::{Coverage, FORMAT, History, Leaks, ProcessMemory, Report, Run};
 use crate::{Error, Result};
 
 pub const OPENER: u8 = b'{';
@@ -27,6 +27,7 @@ struct Stored {
     leaks: Option<Option<Leaks>>,
     #[serde(default, deserialize_with = "present")]
     coverage: Option<Option<Coverage>>,
+    memory: Option<Vec<ProcessMemory>>,
     #[serde(default)]
     history: History,
 }
@@ -58,7 +59,7 @@ pub fn read(path: &Path, bytes: &[u8]) -> Result<Report> {
 
 impl Stored {
     fn into_report(self, path: &Path) -> Result<Report> {
-        let Stored { format, runs, gaps, leaks, coverage, history } = self;
+        let Stored { format, runs, gaps, leaks, coverage, memory, history } = self;
         let path = path.to_owned();
         if format > FORMAT {
             return Err(Error::Newer { path, format: format.into() });
@@ -73,6 +74,7 @@ impl Stored {
         if format == 0 || (runs.is_empty() && leaks.is_none() && coverage.is_none()) {
             return Err(Error::Foreign { path });
         }
-        Ok(Report { format, runs, gaps: gaps.unwrap_or_default(), leaks, coverage, history })
+        let memory = memory.or_else(|| leaks.as_ref().map(ProcessMemory::of)).unwrap_or_default();
+        Ok(Report { format, runs, gaps: gaps.unwrap_or_default(), leaks, coverage, memory, history })
     }
 }

@@ -27,11 +27,15 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn write(path: &Path, bytes: &[u8], readers: Readers) -> Result<()> {
     let attempt = || match Place::of(path)? {
         Place::File(file) => atomic::replace(&file, bytes, readers),
-        Place::Stdout => pour(io::stdout(), bytes),
-        Place::Stderr => pour(io::stderr(), bytes),
-        Place::Stream => pour(File::options().append(true).open(path)?, bytes),
+        Place::Stdout => write_stream(io::stdout(), bytes),
+        Place::Stderr => write_stream(io::stderr(), bytes),
+        Place::Stream => write_stream(File::options().append(true).open(path)?, bytes),
     };
     attempt().map_err(Error::writing(path))
+}
+
+pub fn write_stdout(bytes: &[u8]) -> Result<()> {
+    write_stream(io::stdout(), bytes).map_err(Error::writing(Path::new("to standard output")))
 }
 
 /// Fails now if [`write_file`] would fail later.
@@ -44,7 +48,7 @@ pub fn rehearse(path: &Path) -> Result<()> {
 }
 
 /// A reader that has seen enough is no error.
-pub fn pour(mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
+fn write_stream(mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use tapline_core::paths;
 
-use crate::model::{Coverage, CoveredFile, CoveredFunction};
+use crate::{Coverage, CoveredFile, CoveredFunction};
 
 /// Its first and its last line.
 pub fn extent(function: &CoveredFunction) -> (u32, u32) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tapline_core::{GapKind, Substitution, paths};
 
-use crate::model::Report;
+use crate::Report;
 
 /// Applies the first mapping that fits to each source path, and to the folder of each run.
 pub fn map_paths(reports: &mut [Report], mappings: &[Substitution]) {

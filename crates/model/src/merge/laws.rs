@@ -7,9 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use tapline_core::{Gap, GapKind};
 
-use crate::merge;
-use crate::model::*;
-use crate::samples;
+use crate::*;
 
 fn any_file() -> impl Strategy<Value = CoveredFile> {
     let ways = vec(select(&[Way::NotTaken, Way::Unmeasured, Way::Taken][..]), 2..4);
@@ -59,7 +57,10 @@ fn any_leaks() -> impl Strategy<Value = Leaks> {
     parts.prop_map(|(sites, allocations, hidden, family, failing)| Leaks {
         families: vec![family],
         failing_kinds: vec![failing],
-        processes: vec![samples::process(7, allocations)],
+        processes: vec![
+            LeakProcess { pause_ms: allocations, ..samples::process(7, allocations) },
+            samples::process(8, 1),
+        ],
         modules: Vec::new(),
         sites,
         suppressed: hidden
@@ -74,8 +75,15 @@ fn any_report() -> impl Strategy<Value = Report> {
     let run =
         run.prop_map(|(started_ms, elapsed_ms, snapshot)| Run { started_ms, elapsed_ms, snapshot, ..samples::run() });
     let gap = select(&["x", "y", "z"][..]).prop_map(|subject| Gap::new(GapKind::NoDebugInfo, subject, "has no lines"));
-    (run, vec(gap, 0..3), option::weighted(0.8, any_leaks()), option::weighted(0.8, any_coverage()))
-        .prop_map(|(run, gaps, leaks, coverage)| Report { gaps, leaks, coverage, ..Report::new(run) })
+    (run, vec(gap, 0..3), option::weighted(0.8, any_leaks()), option::weighted(0.8, any_coverage())).prop_map(
+        |(run, gaps, leaks, coverage)| Report {
+            gaps,
+            memory: leaks.iter().flat_map(ProcessMemory::of).collect(),
+            leaks,
+            coverage,
+            ..Report::new(run)
+        },
+    )
 }
 
 fn of(reports: &[&Report]) -> Report {
@@ -102,5 +110,6 @@ proptest! {
         let merged = of(&[&a]);
         prop_assert_eq!(merged.coverage.map(|coverage| coverage.files()), a.coverage.map(|coverage| coverage.files()));
         prop_assert_eq!(merged.leaks, a.leaks);
+        prop_assert_eq!(merged.memory, a.memory);
     }
 }

@@ -2,14 +2,14 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use tapline_model::samples::*;
+use tapline_model::{Kind, Report};
 use tempfile::tempdir;
 
-use crate::model::{Kind, Report};
-use crate::samples::*;
 use crate::{Export, Options, Output, load};
 
 /// As the first release wrote it. It must load for ever, so it is never regenerated.
-const FORMAT_1: &str = include_str!("format-1.json");
+const FORMAT_1: &str = include_str!("../../../model/src/store/format-1.json");
 
 fn load_bytes(bytes: impl AsRef<[u8]>) -> Result<Report, String> {
     let folder = tempdir().unwrap();
@@ -108,7 +108,7 @@ fn a_new_run_replaces_only_what_tapline_wrote() {
     let folder = folder.path();
     let folded: Export = "folded".parse().unwrap();
     let first = Output::open(folder, &[]).unwrap();
-    (1..=4).for_each(|number| _ = first.save(&snapshot(number, vec![])).unwrap());
+    (1..=4).for_each(|number| _ = first.folder.save(&snapshot(number, vec![])).unwrap());
     first.export(&folded, &leaking(vec![site("old", Kind::Lost, 8)]), &Options::default()).unwrap();
     fs::write(folder.join("snapshot-3.json"), "edited by the user").unwrap();
     fs::copy(folder.join("snapshot-2.json"), folder.join("snapshot-kept.json")).unwrap();
@@ -118,12 +118,12 @@ fn a_new_run_replaces_only_what_tapline_wrote() {
     assert!(refusal.contains("lcov.info is not a file that tapline wrote"), "{refusal}");
 
     let second = Output::open(folder, std::slice::from_ref(&folded)).unwrap();
-    second.begin_run();
+    second.folder.begin_run();
     assert!(folder.join("snapshot-4.json").exists(), "a run that fails early must cost nothing");
-    second.save(&snapshot(1, vec![])).unwrap();
-    second.save(&leaking(vec![])).unwrap();
+    second.folder.save(&snapshot(1, vec![])).unwrap();
+    second.folder.save(&leaking(vec![])).unwrap();
     second.export(&folded, &leaking(vec![]), &Options::default()).unwrap();
-    assert!(second.save(&snapshot(3, vec![])).is_err());
+    assert!(second.folder.save(&snapshot(3, vec![])).is_err());
     let expected =
         ["lcov.info", "result.json", "snapshot-1.json", "snapshot-3.json", "snapshot-kept.json", "stacks.folded"];
     assert_eq!(names_in(folder), expected);
@@ -136,7 +136,7 @@ fn a_folder_that_lost_its_hidden_files_can_be_used_again() {
     let folder = tempdir().unwrap();
     let html: [Export; 1] = ["html".parse().unwrap()];
     let output = Output::open(folder.path(), &html).unwrap();
-    output.save(&leaking(vec![])).unwrap();
+    output.folder.save(&leaking(vec![])).unwrap();
     output.export(&html[0], &leaking(vec![]), &Options::default()).unwrap();
     fs::remove_file(folder.path().join(".tapline-files")).unwrap();
     assert!(Output::open(folder.path(), &html).is_ok());
@@ -171,8 +171,8 @@ fn a_flood_of_empty_entries_is_refused_before_it_is_parsed() {
 fn a_result_that_is_too_large_to_load_is_written_and_called_so() {
     let folder = tempdir().unwrap();
     let output = Output::open(folder.path(), &[]).unwrap();
-    assert!(output.save(&leaking(vec![])).unwrap().excess.is_none());
-    let saved = output.save(&covering(&"{".repeat(20_000_000), vec![])).unwrap();
+    assert!(output.folder.save(&leaking(vec![])).unwrap().excess.is_none());
+    let saved = output.folder.save(&covering(&"{".repeat(20_000_000), vec![])).unwrap();
     assert_eq!(saved.excess.unwrap().to_string(), load(&saved.path).unwrap_err().to_string());
 }
 
@@ -195,7 +195,7 @@ fn snapshots_pass_over_a_name_that_the_user_has_taken() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("snapshot-2.json"), "the user's").unwrap();
     let output = Output::open(folder.path(), &[]).unwrap();
-    assert_eq!([0, 1].map(|last| output.snapshot_after(last)), [1, 3]);
+    assert_eq!([0, 1].map(|last| output.folder.snapshot_after(last)), [1, 3]);
 }
 
 #[test]
@@ -214,7 +214,7 @@ fn a_ledger_that_breaks_during_the_run_does_not_cost_the_result() {
     let folder = tempdir().unwrap();
     let output = Output::open(folder.path(), &[]).unwrap();
     fs::create_dir(folder.path().join(".tapline-files")).unwrap();
-    assert_eq!(load(&output.save(&leaking(vec![])).unwrap().path).unwrap(), leaking(vec![]));
+    assert_eq!(load(&output.folder.save(&leaking(vec![])).unwrap().path).unwrap(), leaking(vec![]));
     assert!(Output::open(folder.path(), &[]).err().unwrap().to_string().contains(".tapline-files is not a file"));
 }
 
@@ -225,7 +225,7 @@ mod linux {
     use tapline_core::{Gap, GapKind};
 
     use super::*;
-    use crate::{rehearse, replace_file, write_file};
+    use tapline_model::store::{rehearse, replace_file, write_file};
 
     #[test]
     fn a_link_that_the_user_names_stays_a_link_and_is_rehearsed_where_it_leads() {
@@ -250,13 +250,13 @@ mod linux {
         fs::write(path("precious"), "kept").unwrap();
         ["log", ".tapline-files"].map(path).iter().for_each(|link| symlink("precious", link).unwrap());
         replace_file(&path("log"), b"log").unwrap();
-        output.save(&leaking(vec![])).unwrap();
+        output.folder.save(&leaking(vec![])).unwrap();
         assert_eq!(fs::read_to_string(path("precious")).unwrap(), "kept");
 
         fs::remove_file(path(".tapline-files")).unwrap();
         assert!(std::process::Command::new("mkfifo").arg(path(".tapline-files")).status().unwrap().success());
-        output.begin_run();
-        assert!(output.save(&snapshot(1, vec![])).is_ok());
+        output.folder.begin_run();
+        assert!(output.folder.save(&snapshot(1, vec![])).is_ok());
     }
 
     #[test]
@@ -270,7 +270,7 @@ mod linux {
                 let export = format!("leakdiag:{}", place.display()).parse().unwrap();
                 output.export(&export, &report, &Options::default()).unwrap().unwrap()
             });
-            for path in logs.into_iter().chain([output.save(&report).unwrap().path]) {
+            for path in logs.into_iter().chain([output.folder.save(&report).unwrap().path]) {
                 assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
             }
         }

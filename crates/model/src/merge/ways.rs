@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Branch, Way};
+use crate::{Branch, Way};
 
 /// The branches of one line, in one build, template instance or inlined copy.
 pub struct Build<'a> {

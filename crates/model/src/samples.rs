@@ -1,11 +1,11 @@
-//! Small results for the tests of this crate.
+//! Small results for tests.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tapline_core::Pid;
 
-use crate::model::*;
+use crate::*;
 
 pub fn run() -> Run {
     Run {
@@ -52,7 +52,18 @@ pub fn site(function: &str, kind: Kind, bytes: u64) -> Site {
 
 pub fn process(pid: u32, allocations: u64) -> LeakProcess {
     let program = "/project/app".into();
-    LeakProcess { run: 0, pid: Pid(pid), parent: None, program, command: Vec::new(), allocations, hooks: Vec::new() }
+    LeakProcess {
+        run: 0,
+        pid: Pid(pid),
+        parent: None,
+        program,
+        command: Vec::new(),
+        allocations,
+        hooks: Vec::new(),
+        pause_ms: 0,
+        ended: false,
+        left: None,
+    }
 }
 
 pub fn leaking(sites: Vec<Site>) -> Report {
@@ -63,7 +74,7 @@ pub fn leaking(sites: Vec<Site>) -> Report {
         sites,
         ..Leaks::default()
     };
-    Report { leaks: Some(leaks), ..Report::new(run()) }
+    Report { memory: ProcessMemory::of(&leaks), leaks: Some(leaks), ..Report::new(run()) }
 }
 
 pub fn snapshot(number: u32, sites: Vec<Site>) -> Report {

@@ -1,0 +1,20 @@
+//! Results and other files on disk.
+
+mod atomic;
+mod folder;
+mod json;
+mod ledger;
+pub mod limits;
+mod load;
+mod named;
+mod names;
+mod platform;
+mod validate;
+
+pub use atomic::replace_file;
+pub use folder::{Folder, Saved, readers_of_addresses};
+pub use ledger::PAGE_OPENING;
+pub use load::{Import, load};
+pub use named::{rehearse, write_file, write_stdout};
+pub use names::{result_in, snapshots_in};
+pub use platform::Readers;
