@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::FORMAT;
+use crate::store::FORMAT;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

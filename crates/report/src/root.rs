@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use tapline_core::paths::{SLASHES, forward_slashes, inside, is_windows, key};
-use tapline_model::Report;
+use tapline_model::{FrameTable, Leaks, Report};
 
 #[derive(Clone, Debug, Default)]
 pub struct Root(pub String);
@@ -19,9 +19,9 @@ impl Root {
             .collect();
         if sources_in.len() > 1 {
             let modules = report.coverage.iter().flat_map(|coverage| &coverage.modules);
-            let frames = report.leaks.iter().flat_map(|leaks| &leaks.sites).flat_map(|site| &site.frames);
+            let frames: FrameTable = report.leaks.iter().flat_map(Leaks::frames).collect();
             let covered = modules.flat_map(|module| &module.files).map(|file| &file.path);
-            for path in covered.chain(frames.filter_map(|frame| frame.file.as_ref())).map(|path| key(path)) {
+            for path in covered.chain(frames.iter().filter_map(|frame| frame.file.as_ref())).map(|path| key(path)) {
                 for (end, _) in path.match_indices('/') {
                     sources_in.get_mut(&path[..end]).into_iter().for_each(|(count, _)| *count += 1);
                 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use tapline_model::Report;
-use tapline_model::store::Saved;
 use tapline_report::{Destination, Export, Options, Output, summary};
 
 use crate::args::Percent;
@@ -31,7 +30,7 @@ impl Delivery {
         let write = || {
             let mut written = Written::default();
             if with_result {
-                written.add(output.folder.save_result(report).map(path_of).map(Some));
+                written.add(output.folder.save_result(report).map(Some));
             }
             for export in &self.exports {
                 written.add(output.export(export, report, &self.options));
@@ -62,14 +61,6 @@ impl Written {
         self.failures.iter().for_each(terminal::error);
         self.failures.is_empty()
     }
-}
-
-/// Warns of a result that tapline will not read again.
-pub fn path_of(saved: Saved) -> PathBuf {
-    if let Some(excess) = saved.excess {
-        terminal::warning(format!("`tapline report` and `tapline diff` will refuse this result: {excess}"));
-    }
-    saved.path
 }
 
 pub fn show_summary(report: &Report) {

@@ -32,6 +32,8 @@ pub struct Site {
     pub blocks: u64,
     pub bytes: u64,
     pub stack_id: String,
+    /// The file has indexes here, which [`Results::read`] looks up.
+    #[serde(skip)]
     pub frames: Vec<Frame>,
 }
 
@@ -55,7 +57,14 @@ impl Results {
     pub fn read(path: impl AsRef<Path>) -> Results {
         let read = || -> anyhow::Result<Results> {
             let json: Value = serde_json::from_slice(&std::fs::read(&path)?)?;
-            let sites = array(&json["leaks"]["sites"]).map(Site::deserialize).collect::<Result<_, _>>()?;
+            let frames = Vec::<Frame>::deserialize(&json["frames"])?;
+            let frame = |index: &Value| frames.get(index.as_u64()? as usize).cloned();
+            let site = |site: &Value| {
+                let frames =
+                    array(&site["frames"]).map(frame).collect::<Option<_>>().context("a frame is not listed")?;
+                anyhow::Ok(Site { frames, ..Site::deserialize(site)? })
+            };
+            let sites = array(&json["leaks"]["sites"]).map(site).collect::<Result<_, _>>()?;
             Ok(Results { json, sites })
         };
         must(read().with_context(|| format!("cannot read {}", path.as_ref().display())))

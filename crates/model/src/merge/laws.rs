@@ -102,7 +102,7 @@ proptest! {
         prop_assert_eq!(of(&[&a, &b]), of(&[&b, &a]));
         prop_assert_eq!(of(&[&a, &a]), of(&[&a]));
         prop_assert_eq!(&of(&[&all, &b, &all]), &all);
-        prop_assert_eq!(&serde_json::from_str::<Report>(&serde_json::to_string(&all).unwrap()).unwrap(), &all);
+        prop_assert_eq!(&store::tests::saved_and_loaded(&all), &all);
     }
 
     #[test]

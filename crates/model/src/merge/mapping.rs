@@ -1,7 +1,6 @@
 //! Moving the source paths of results from other machines to where the sources are here.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use tapline_core::{GapKind, Substitution, paths};
 
@@ -41,9 +40,6 @@ fn for_each_path(reports: &mut [Report], visit: &mut dyn FnMut(&mut String)) {
         let modules = report.coverage.iter_mut().flat_map(|coverage| &mut coverage.modules);
         modules.flat_map(|module| &mut module.files).for_each(|file| visit(&mut file.path));
 
-        let of_sites = report.leaks.iter_mut().flat_map(|leaks| &mut leaks.sites).map(|site| &mut site.frames);
-        for frame in of_sites.chain(report.history.stacks.values_mut().map(|stack| &mut stack.frames)).flatten() {
-            Arc::make_mut(frame).file.iter_mut().for_each(&mut *visit);
-        }
+        report.edit_frames(|frame| frame.file.iter_mut().for_each(&mut *visit));
     }
 }

@@ -102,7 +102,7 @@ impl Runs {
         ProcessMemory::rank(&mut all_memory);
         history.forget_unused_stacks();
         let leaks = self.has_leaks.then_some(leaks);
-        Report { format: FORMAT, runs, gaps: Vec::new(), leaks, coverage: None, memory: all_memory, history }
+        Report { runs, gaps: Vec::new(), leaks, coverage: None, memory: all_memory, history }
     }
 }
 

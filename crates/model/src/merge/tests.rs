@@ -88,3 +88,12 @@ fn a_result_with_symbols_wins_over_the_same_one_without() {
     let bare = leaking(vec![Site { frames: vec![Default::default(); 3], ..site("f", Kind::Lost, 8) }]);
     assert_eq!(merge(vec![named.clone(), bare]), named);
 }
+
+#[test]
+fn stacks_still_share_their_frames_after_their_paths_have_moved() {
+    let mut reports = [leaking(vec![site("f", Kind::Lost, 8); 2])];
+    map_paths(&mut reports, &["/project=/moved".parse().unwrap()]);
+    let sites = &reports[0].leaks.as_ref().unwrap().sites;
+    assert_eq!(sites[0].frames[0].file.as_deref(), Some("/moved/src/app.c"));
+    assert!(std::sync::Arc::ptr_eq(&sites[0].frames[0], &sites[1].frames[0]));
+}

@@ -35,6 +35,7 @@ pub struct Moment {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stack {
     pub allocator: String,
+    #[serde(with = "crate::store::stacks")]
     pub frames: Vec<Arc<Frame>>,
 }
 

@@ -95,6 +95,7 @@ pub struct Site {
     /// Whether the stack was cut at the depth limit.
     #[serde(default)]
     pub truncated: bool,
+    #[serde(with = "crate::store::stacks")]
     pub frames: Vec<Arc<Frame>>,
 }
 
@@ -143,6 +144,11 @@ impl Leaks {
 
     pub fn of_kind(&self, kind: Kind) -> Amount {
         self.sites.iter().filter(|site| site.kind == kind).map(Site::amount).sum()
+    }
+
+    /// Every frame of every site, with repetitions.
+    pub fn frames(&self) -> impl Iterator<Item = &Arc<Frame>> {
+        self.sites.iter().flat_map(|site| &site.frames)
     }
 
     /// How many allocations were seen in all processes.

@@ -2,6 +2,7 @@
 
 mod counts;
 mod coverage;
+mod frames;
 mod history;
 mod kinds;
 mod leaks;
@@ -9,6 +10,7 @@ mod memory;
 
 pub use counts::*;
 pub use coverage::*;
+pub use frames::*;
 pub use history::*;
 pub use kinds::*;
 pub use leaks::*;
@@ -16,23 +18,16 @@ pub use memory::*;
 use serde::{Deserialize, Serialize};
 use tapline_core::{Gap, Pid};
 
-/// The version of the stored format that this build writes.
-pub const FORMAT: u32 = 1;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
-    pub format: u32,
     /// One, unless results were merged.
-    #[serde(default)]
     pub runs: Vec<Run>,
-    #[serde(default)]
     pub gaps: Vec<Gap>,
     pub leaks: Option<Leaks>,
     pub coverage: Option<Coverage>,
     /// Largest first.
-    #[serde(default)]
     pub memory: Vec<ProcessMemory>,
-    #[serde(default, skip_serializing_if = "History::is_empty")]
+    #[serde(skip_serializing_if = "History::is_empty")]
     pub history: History,
 }
 
@@ -72,15 +67,7 @@ impl Report {
     /// A result that has no findings yet.
     pub fn new(run: Run) -> Report {
         let history = History::default();
-        Report {
-            format: FORMAT,
-            runs: vec![run],
-            gaps: Vec::new(),
-            leaks: None,
-            coverage: None,
-            memory: Vec::new(),
-            history,
-        }
+        Report { runs: vec![run], gaps: Vec::new(), leaks: None, coverage: None, memory: Vec::new(), history }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writing a file so that it holds either all of the old content or all of the new.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -22,8 +22,13 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Makes the folder if need be.
 pub fn replace(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<()> {
+    replace_with(path, readers, |draft| draft.write_all(bytes))
+}
+
+/// As [`replace`], with content that `write` makes as it goes.
+pub fn replace_with(path: &Path, readers: Readers, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let mut draft = draft_beside(path, readers)?;
-    draft.as_file_mut().write_all(bytes)?;
+    write(draft.as_file_mut())?;
     // Some file systems admit only now that they are full.
     draft.as_file().sync_data()?;
     draft.persist(path).map(drop).map_err(|failure| failure.error)

@@ -1,27 +1,21 @@
 //! The output folder, in which tapline replaces only its own files.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tapline_core::GapKind;
 
-use super::ledger::Ledger;
+use super::ledger::{Checksummed, Ledger, checksum};
 use super::names::{self, RESULT};
 use super::platform::Readers;
-use super::{atomic, json, limits, named};
+use super::{atomic, json, named};
 use crate::{Error, Report, Result, Run};
 
 pub struct Folder {
     path: PathBuf,
     ledger: Ledger,
     has_stale_snapshots: AtomicBool,
-}
-
-/// A result on disk.
-pub struct Saved {
-    pub path: PathBuf,
-    /// Why tapline will refuse to load it. It is written all the same, since other tools can read it.
-    pub excess: Option<Error>,
 }
 
 impl Folder {
@@ -57,14 +51,14 @@ impl Folder {
     }
 
     /// Writes `snapshot-N.json` for a snapshot, else `result.json`.
-    pub fn save(&self, report: &Report) -> Result<Saved> {
+    pub fn save(&self, report: &Report) -> Result<PathBuf> {
         match report.runs.first().and_then(|run| run.snapshot) {
             Some(number) => self.save_as(&names::snapshot(number), report),
             None => self.save_result(report),
         }
     }
 
-    pub fn save_result(&self, report: &Report) -> Result<Saved> {
+    pub fn save_result(&self, report: &Report) -> Result<PathBuf> {
         self.save_as(RESULT, report)
     }
 
@@ -72,7 +66,7 @@ impl Folder {
     pub fn write(&self, name: &str, bytes: &[u8], readers: Readers) -> Result<PathBuf> {
         let path = self.path.join(name);
         self.claim(name)?;
-        self.ledger.add(name, bytes);
+        self.ledger.add(name, checksum(bytes));
         atomic::replace(&path, bytes, readers).map_err(Error::writing(&path))?;
         Ok(path)
     }
@@ -89,13 +83,18 @@ impl Folder {
         atomic::replace(path, bytes, readers).map_err(Error::writing(path))
     }
 
-    fn save_as(&self, name: &str, report: &Report) -> Result<Saved> {
-        let bytes = json::write(report);
-        let path = self.write(name, &bytes, readers_of_addresses(report))?;
+    fn save_as(&self, name: &str, report: &Report) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        self.claim(name)?;
+        let write = |draft: &mut File| {
+            let mut draft = Checksummed::new(draft);
+            json::write(report, &mut draft).map(|()| self.ledger.add(name, draft.checksum()))
+        };
+        atomic::replace_with(&path, readers_of_addresses(report), write).map_err(Error::writing(&path))?;
         if self.has_stale_snapshots.swap(false, Ordering::Relaxed) {
             self.ledger.remove(|other| other != name && names::snapshot_number(other).is_some());
         }
-        Ok(Saved { excess: limits::check_content(&path, &bytes, json::OPENER).err(), path })
+        Ok(path)
     }
 
     fn list_if_inside(&self, path: &Path, bytes: &[u8]) {
@@ -104,7 +103,7 @@ impl Folder {
             && parent.is_some()
             && parent == self.path.canonicalize().ok()
         {
-            self.ledger.add(name, bytes);
+            self.ledger.add(name, checksum(bytes));
         }
     }
 }

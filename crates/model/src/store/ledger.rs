@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
+use std::hash::Hasher;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -20,7 +21,7 @@ const MAX_BYTES: u64 = 64 << 20;
 /// How every HTML page starts.
 pub const PAGE_OPENING: &str = "<!doctype html>\n<!-- Made by tapline -->\n";
 /// Results and pages are also known by how they start, since archives of a folder often drop its hidden files.
-const OPENINGS: [&str; 2] = [r#"{"format":1,"runs":[{"version":"#, PAGE_OPENING];
+const OPENINGS: [&str; 3] = [r#"{"format":2,"runs":[{"version":"#, r#"{"format":1,"runs":[{"version":"#, PAGE_OPENING];
 
 pub struct Ledger {
     folder: PathBuf,
@@ -42,11 +43,11 @@ impl Ledger {
     }
 
     /// A failure must not cost the file itself. At worst, a later run asks for that file to be moved.
-    pub fn add(&self, name: &str, content: &[u8]) {
+    pub fn add(&self, name: &str, checksum: u64) {
         // The program may have removed the folder since it was opened, as `make clean` does.
         let list = fs::create_dir_all(&self.folder).and_then(|()| open(&self.folder.join(NAME), appending));
         // The line starts with the break, so that one cut short by a full disk spoils no other.
-        let _ = list.and_then(|mut list| list.write_all(format!("\n{}", entry(name, content)).as_bytes()));
+        let _ = list.and_then(|mut list| list.write_all(format!("\n{}", entry(name, checksum)).as_bytes()));
     }
 
     /// Fails if there is something of this name that tapline did not write.
@@ -82,10 +83,10 @@ impl Ledger {
     }
 
     fn is_listed(&self, name: &str, entries: &BTreeSet<String>) -> bool {
-        let mut now = Vec::new();
+        let mut now = Checksummed::new(io::sink());
         entries.iter().any(|entry| entry.ends_with(name))
-            && open(&self.folder.join(name), reading).and_then(|mut file| file.read_to_end(&mut now)).is_ok()
-            && entries.contains(&entry(name, &now))
+            && open(&self.folder.join(name), reading).and_then(|mut file| io::copy(&mut file, &mut now)).is_ok()
+            && entries.contains(&entry(name, now.checksum()))
     }
 }
 
@@ -104,8 +105,38 @@ fn appending(options: &mut OpenOptions) -> &mut OpenOptions {
     options.read(true).append(true).create(true)
 }
 
-fn entry(name: &str, content: &[u8]) -> String {
-    format!("{:016x} {name}", XxHash64::oneshot(0, content))
+fn entry(name: &str, checksum: u64) -> String {
+    format!("{checksum:016x} {name}")
+}
+
+pub fn checksum(content: &[u8]) -> u64 {
+    XxHash64::oneshot(0, content)
+}
+
+/// Passes bytes on, and keeps their [`checksum`].
+pub struct Checksummed<W> {
+    writer: W,
+    hasher: XxHash64,
+}
+
+impl<W> Checksummed<W> {
+    pub fn new(writer: W) -> Checksummed<W> {
+        Checksummed { writer, hasher: XxHash64::with_seed(0) }
+    }
+
+    pub fn checksum(&self) -> u64 {
+        self.hasher.finish()
+    }
+}
+
+impl<W: Write> Write for Checksummed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes).inspect(|&length| self.hasher.write(&bytes[..length]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
 }
 
 fn opens_like_ours(path: &Path) -> bool {

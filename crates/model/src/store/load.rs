@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use tapline_core::text;
-
 use super::{json, limits, validate};
 use crate::{Error, Report, Result};
 
@@ -21,12 +19,6 @@ pub struct Import {
     pub opener: u8,
 }
 
-const JSON: Import = Import {
-    starts_like: |start| text::decode(start, None).trim_start().starts_with('{'),
-    read: json::read,
-    opener: json::OPENER,
-};
-
 /// Reads a result of tapline's, or a file in one of the `imports`.
 pub fn load(path: &Path, imports: &[Import]) -> Result<Report> {
     let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
@@ -36,14 +28,18 @@ pub fn load(path: &Path, imports: &[Import]) -> Result<Report> {
     if bytes.is_empty() {
         return Err(Error::Truncated { path: path.to_owned() });
     }
-    let format = [&JSON].into_iter().chain(imports).find(|format| (format.starts_like)(&bytes));
-    let format = format.ok_or_else(|| Error::Foreign { path: path.to_owned() })?;
-    limits::check_size(path, file.metadata().map_or(0, |metadata| metadata.len()))?;
-    // A pipe has no length to ask for.
-    (&file).take(limits::MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-    limits::check_content(path, &bytes, format.opener)?;
-    let mut report = (format.read)(path, &bytes)?;
-    validate::complete(&mut report, path);
+    let mut report = if json::starts_like(&bytes) {
+        json::read(path, &bytes, &file)?
+    } else {
+        let import = imports.iter().find(|import| (import.starts_like)(&bytes));
+        let import = import.ok_or_else(|| Error::Foreign { path: path.to_owned() })?;
+        limits::check_size(path, file.metadata().map_or(0, |metadata| metadata.len()))?;
+        // A pipe has no length to ask for.
+        (&file).take(limits::MAX_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+        limits::check_content(path, &bytes, import.opener)?;
+        (import.read)(path, &bytes)?
+    };
+    validate::complete(&mut report, path)?;
     validate::check(&report, path)?;
     Ok(report)
 }

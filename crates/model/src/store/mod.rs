@@ -9,10 +9,14 @@ mod load;
 mod named;
 mod names;
 mod platform;
+pub(crate) mod stacks;
+#[cfg(test)]
+pub(crate) mod tests;
 mod validate;
 
 pub use atomic::replace_file;
-pub use folder::{Folder, Saved, readers_of_addresses};
+pub use folder::{Folder, readers_of_addresses};
+pub use json::FORMAT;
 pub use ledger::PAGE_OPENING;
 pub use load::{Import, load};
 pub use named::{rehearse, write_file, write_stdout};

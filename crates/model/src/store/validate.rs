@@ -11,10 +11,14 @@ use crate::{CoveredFile, Frame, Report, Run};
 use crate::{Error, Result};
 
 /// Fills in what a file with only the required fields lacks.
-pub fn complete(report: &mut Report, path: &Path) {
+pub fn complete(report: &mut Report, path: &Path) -> Result<()> {
     if report.runs.is_empty() {
         report.runs.push(Run { command: vec![path.display().to_string()], ..Run::default() });
     }
+    let without_id = report.leaks.iter().flat_map(|leaks| &leaks.sites).filter(|site| site.stack_id.is_empty());
+    let texts =
+        without_id.flat_map(|site| &site.frames).flat_map(|frame| [&frame.function, &frame.file, &frame.module]);
+    limits::check_text_to_hash(path, texts.flatten().map(|text| text.len() as u64).sum())?;
     for site in report.leaks.iter_mut().flat_map(|leaks| &mut leaks.sites).filter(|site| site.stack_id.is_empty()) {
         let mut hasher = XxHash64::with_seed(0);
         for Frame { function, file, line, module, offset, .. } in site.frames.iter().map(AsRef::as_ref) {
@@ -22,6 +26,7 @@ pub fn complete(report: &mut Report, path: &Path) {
         }
         site.stack_id = format!("{:016x}", hasher.finish());
     }
+    Ok(())
 }
 
 pub fn check(report: &Report, path: &Path) -> Result<()> {

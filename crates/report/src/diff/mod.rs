@@ -14,11 +14,14 @@ pub(crate) use growth::is_steady;
 pub use growth::{Growth, LeaksDiff};
 use serde::Serialize;
 use tapline_core::{Gap, GapKind};
-use tapline_model::{FORMAT, Report, Run};
+use tapline_model::{Report, Run};
 
 use crate::Options;
 use crate::root::Root;
 use crate::text::Form;
+
+/// The version of `diff.json`, which spells out the frames of each stack.
+const DIFF_FORMAT: u32 = 1;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -71,7 +74,14 @@ impl Diff {
         gaps.dedup();
 
         let results = reports.iter().map(|report| report.runs.clone()).collect();
-        Diff { diff_format: FORMAT, results, gaps, leaks, coverage, newest: reports.swap_remove(reports.len() - 1) }
+        Diff {
+            diff_format: DIFF_FORMAT,
+            results,
+            gaps,
+            leaks,
+            coverage,
+            newest: reports.swap_remove(reports.len() - 1),
+        }
     }
 
     /// As [`summary`](crate::summary) is for a result.

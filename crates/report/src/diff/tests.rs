@@ -52,6 +52,7 @@ fn stacks_are_ranked_by_growth_in_the_order_of_time() {
     );
     let json: serde_json::Value = serde_json::from_slice(&diff.render(DiffFormat::Json, &Options::default())).unwrap();
     assert_eq!(json["leaks"]["stacks"][2]["bytes"], -30);
+    assert!(json["diff_format"] == 1 && json["leaks"]["stacks"][2]["frames"][0]["function"] == "gone");
 }
 
 #[test]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use prost::Message;
-use tapline_model::{Frame, Leaks, Report, Site};
+use rustc_hash::FxBuildHasher;
+use tapline_model::{Frame, FrameTable, Leaks, Report, Site};
 
 // Text is an index into `strings`, and ids count from 1.
 #[derive(Message)]
@@ -85,7 +86,9 @@ struct Function {
 #[derive(Default)]
 struct Tables<'a> {
     strings: IndexSet<String>,
-    locations: IndexSet<&'a [Arc<Frame>]>,
+    frames: FrameTable,
+    /// The frames of each return address, by their indexes.
+    locations: IndexMap<Vec<usize>, &'a [Arc<Frame>], FxBuildHasher>,
     /// A name and a file.
     functions: IndexSet<(u64, u64)>,
 }
@@ -96,7 +99,7 @@ pub fn write(report: &Report, leaks: &Leaks) -> Vec<u8> {
     let sample_types = [("inuse_objects", "count"), ("inuse_space", "bytes")]
         .map(|(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) });
     let samples = leaks.sites.iter().map(|site| tables.sample(site)).collect();
-    let locations = std::mem::take(&mut tables.locations).into_iter().zip(1..);
+    let locations = std::mem::take(&mut tables.locations).into_values().zip(1..);
     let locations = locations.map(|(frames, id)| tables.location(id, frames)).collect();
     let comments = report.gaps.iter().map(|gap| tables.text(&gap.to_string())).collect();
     let functions = tables.functions.into_iter().zip(1..);
@@ -120,7 +123,14 @@ impl<'a> Tables<'a> {
 
     fn sample(&mut self, site: &'a Site) -> Sample {
         let calls = site.frames.split_inclusive(|frame| !frame.inlined);
-        let locations = calls.map(|frames| self.locations.insert_full(frames).0 as u64 + 1).collect();
+        let mut indexes = Vec::new();
+        let location = |frames: &'a [Arc<Frame>]| {
+            indexes.clear();
+            indexes.extend(frames.iter().map(|frame| self.frames.index(frame)));
+            let known = self.locations.get_index_of(&indexes);
+            known.unwrap_or_else(|| self.locations.insert_full(indexes.clone(), frames).0) as u64 + 1
+        };
+        let locations = calls.map(location).collect();
         let pid = site.pid.to_string();
         let labels =
             [("kind", site.kind.name()), ("family", site.family.name()), ("allocator", &site.allocator), ("pid", &pid)];

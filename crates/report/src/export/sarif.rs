@@ -1,15 +1,15 @@
 //! SARIF 2.1.0, which editors and code scanning services show beside the source.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tapline_core::Pid;
 use tapline_core::paths::{self, SLASHES, has_drive, is_absolute};
-use tapline_model::{AllocationSite, Family, Frame, Kind, Leaks, Report, Site, own_frame};
+use tapline_model::{AllocationSite, Family, Frame, FrameTable, Kind, Leaks, Report, Site, own_frame};
 
 use crate::root::Root;
 
@@ -77,10 +77,12 @@ struct Properties {
 type Json = Rc<RawValue>;
 
 pub fn write(report: &Report, leaks: &Leaks, root: &Root) -> Vec<u8> {
-    let mut known = FxHashMap::default();
-    let mut locate = |frame| Json::clone(known.entry(frame).or_insert_with(|| written(&location(frame, root))));
-    let suspects = leaks.ranked().into_iter().filter(|site| leaks.is_suspect(site.kind));
-    let mut results: Vec<Finding> = suspects.map(|site| leak(site, leaks, &mut locate)).collect();
+    let mut suspects = leaks.ranked();
+    suspects.retain(|site| leaks.is_suspect(site.kind));
+    let mut frames: FrameTable = suspects.iter().flat_map(|site| &site.frames).collect();
+    let locations: Vec<Json> = frames.iter().map(|frame| written(&location(frame, root))).collect();
+    let mut locate = |frame: &Arc<Frame>| locations[frames.index(frame)].clone();
+    let mut results: Vec<Finding> = suspects.into_iter().map(|site| leak(site, leaks, &mut locate)).collect();
     for file in report.coverage.iter().flat_map(|coverage| coverage.files()) {
         results.extend(file.allocation_sites.iter().filter(|site| !site.ran).map(|site| unrun(site, &file.path, root)));
     }
@@ -123,7 +125,7 @@ fn rules() -> Value {
     .collect()
 }
 
-fn leak<'a>(site: &'a Site, leaks: &Leaks, locate: &mut impl FnMut(&'a Frame) -> Json) -> Finding<'a> {
+fn leak<'a>(site: &'a Site, leaks: &Leaks, locate: &mut impl FnMut(&Arc<Frame>) -> Json) -> Finding<'a> {
     let frames =
         site.frames.iter().map(|frame| StackFrame { location: locate(frame), module: frame.module.as_deref() });
     let stack = Stack { message: message("Allocated here"), frames: frames.collect() };
@@ -134,7 +136,7 @@ fn leak<'a>(site: &'a Site, leaks: &Leaks, locate: &mut impl FnMut(&'a Frame) ->
         rule_id: site.kind.name(),
         level: if leaks.failing_kinds.contains(&site.kind) { "error" } else { "warning" },
         message: message(&format!("{} {}, allocated{with}{within}.", site.amount(), site.kind.phrase())),
-        locations: blamed.into_iter().map(|frame| locate(frame)).collect(),
+        locations: blamed.into_iter().map(locate).collect(),
         leak: Some(Leak {
             stacks: [stack],
             partial_fingerprints: json!({ "stackId/v1": site.stack_id }),

@@ -2,26 +2,13 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use tapline_model::Kind;
 use tapline_model::samples::*;
-use tapline_model::{Kind, Report};
 use tempfile::tempdir;
 
 use crate::{Export, Options, Output, load};
 
-/// As the first release wrote it. It must load for ever, so it is never regenerated.
 const FORMAT_1: &str = include_str!("../../../model/src/store/format-1.json");
-
-fn load_bytes(bytes: impl AsRef<[u8]>) -> Result<Report, String> {
-    let folder = tempdir().unwrap();
-    fs::write(folder.path().join("given.json"), bytes).unwrap();
-    load(&folder.path().join("given.json")).map_err(|error| error.to_string())
-}
-
-#[track_caller]
-fn assert_refused(bytes: impl AsRef<[u8]>, reason: &str) {
-    let message = load_bytes(bytes).unwrap_err();
-    assert!(message.contains("given.json") && message.contains(reason), "{message}");
-}
 
 fn names_in(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> =
@@ -29,77 +16,6 @@ fn names_in(folder: &Path) -> Vec<String> {
     names.retain(|name| name != ".tapline-files");
     names.sort();
     names
-}
-
-#[test]
-fn every_field_of_format_1_is_read_and_written_back() {
-    let written = serde_json::to_value(load_bytes(FORMAT_1).unwrap()).unwrap();
-    assert_holds(&written, &serde_json::from_str(FORMAT_1).unwrap());
-}
-
-/// Later versions may add fields.
-fn assert_holds(written: &serde_json::Value, original: &serde_json::Value) {
-    use serde_json::Value::{Array, Object};
-    match original {
-        Object(fields) => fields.iter().for_each(|(name, field)| assert_holds(written.get(name).expect(name), field)),
-        Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_holds(&written[at], item)),
-        _ => assert_eq!(written, original),
-    }
-}
-
-#[test]
-fn a_result_that_an_editor_saved_again_still_opens() {
-    let clean = load_bytes(FORMAT_1);
-    let windows = format!("\u{feff}\r\n{}", FORMAT_1.replace('\n', "\r\n"));
-    assert_eq!(load_bytes(&windows), clean);
-    assert_eq!(load_bytes(windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), clean);
-    assert_eq!(load_bytes(windows.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()), clean);
-}
-
-#[test]
-fn the_required_fields_are_enough() {
-    let site =
-        |line| format!(r#"{{"pid":1,"kind":"lost","family":"crt","blocks":1,"bytes":8,"frames":[{{"line":{line}}}]}}"#);
-    let report =
-        load_bytes(format!(r#"{{"format":1,"leaks":{{"sites":[{},{}]}},"coverage":{{}}}}"#, site(4), site(5))).unwrap();
-    let sites = &report.leaks.as_ref().unwrap().sites;
-    assert_ne!(sites[0].stack_id, sites[1].stack_id);
-    assert!(crate::summary(&report, Path::new("/")).contains("Leaked 16 bytes in 2 blocks"));
-}
-
-#[test]
-fn bad_files_are_refused_by_name_and_reason() {
-    assert_refused(r#"{"format":2,"leaks":"reshaped"}"#, "has format 2");
-    assert_refused(FORMAT_1.replace(r#""format": 1"#, r#""format": 3"#), "has format 3");
-    for foreign in
-        [r#"{"name":"package"}"#, r#"{"format":"yaml"}"#, r#"{"format":1}"#, "[1]", "TN:\nSF:a.c\n", "\x7fELF\0"]
-    {
-        assert_refused(foreign, "is not a tapline result");
-    }
-    assert_refused(FORMAT_1.replace(r#""lost""#, r#""mislaid""#), "is damaged: unknown variant `mislaid`");
-    assert_refused(FORMAT_1.replace(r#""run": 0"#, r#""run": 5"#), "refers to run 5");
-    assert_refused(FORMAT_1.replace(r#""missed": [23]"#, r#""missed": [12]"#), "both hit and missed");
-    assert_refused(format!(r#"{{"format":1,"gaps":{}"#, "[".repeat(100_000)), "given.json");
-    assert_refused(
-        FORMAT_1.replacen(r#""frames": ["#, &format!(r#""frames": [{}"#, "{},".repeat(10_000)), 1),
-        "10000 frames",
-    );
-}
-
-#[test]
-fn a_result_cut_at_any_byte_is_called_cut_short() {
-    let whole = FORMAT_1.trim_end().as_bytes();
-    (0..whole.len()).step_by(7).for_each(|length| assert_refused(&whole[..length], "is cut short"));
-}
-
-#[cfg(unix)]
-#[test]
-fn endless_and_huge_files_are_refused_without_being_read() {
-    assert!(load(Path::new("/dev/zero")).unwrap_err().to_string().contains("is not a tapline result"));
-    let huge = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&huge, "{").unwrap();
-    huge.as_file().set_len(3 << 30).unwrap();
-    assert!(load(huge.path()).unwrap_err().to_string().contains("limit of 2 GiB"));
 }
 
 #[test]
@@ -156,27 +72,6 @@ fn a_place_that_cannot_be_written_is_noticed_on_opening() {
 }
 
 #[test]
-fn a_result_that_lost_a_key_does_not_pass_for_a_clean_one() {
-    for key in ["sites", "gaps", "leaks", "coverage"] {
-        assert_refused(FORMAT_1.replace(&format!("\"{key}\""), "\"lost\""), &format!("missing field `{key}`"));
-    }
-}
-
-#[test]
-fn a_flood_of_empty_entries_is_refused_before_it_is_parsed() {
-    assert_refused(format!(r#"{{"format":1,"runs":[{}"#, "{}".repeat(20_000_000)), "limit of 20,000,000 entries");
-}
-
-#[test]
-fn a_result_that_is_too_large_to_load_is_written_and_called_so() {
-    let folder = tempdir().unwrap();
-    let output = Output::open(folder.path(), &[]).unwrap();
-    assert!(output.folder.save(&leaking(vec![])).unwrap().excess.is_none());
-    let saved = output.folder.save(&covering(&"{".repeat(20_000_000), vec![])).unwrap();
-    assert_eq!(saved.excess.unwrap().to_string(), load(&saved.path).unwrap_err().to_string());
-}
-
-#[test]
 fn each_result_is_handed_over_before_the_next_is_read() {
     let folder = tempdir().unwrap();
     let paths = ["1.json", "2.json"].map(|name| folder.path().join(name));
@@ -214,7 +109,7 @@ fn a_ledger_that_breaks_during_the_run_does_not_cost_the_result() {
     let folder = tempdir().unwrap();
     let output = Output::open(folder.path(), &[]).unwrap();
     fs::create_dir(folder.path().join(".tapline-files")).unwrap();
-    assert_eq!(load(&output.folder.save(&leaking(vec![])).unwrap().path).unwrap(), leaking(vec![]));
+    assert_eq!(load(&output.folder.save(&leaking(vec![])).unwrap()).unwrap(), leaking(vec![]));
     assert!(Output::open(folder.path(), &[]).err().unwrap().to_string().contains(".tapline-files is not a file"));
 }
 
@@ -223,6 +118,7 @@ mod linux {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     use tapline_core::{Gap, GapKind};
+    use tapline_model::Report;
 
     use super::*;
     use tapline_model::store::{rehearse, replace_file, write_file};
@@ -270,9 +166,19 @@ mod linux {
                 let export = format!("leakdiag:{}", place.display()).parse().unwrap();
                 output.export(&export, &report, &Options::default()).unwrap().unwrap()
             });
-            for path in logs.into_iter().chain([output.folder.save(&report).unwrap().path]) {
+            for path in logs.into_iter().chain([output.folder.save(&report).unwrap()]) {
                 assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
             }
         }
     }
+}
+
+#[test]
+fn a_result_with_only_the_required_fields_has_a_summary() {
+    let folder = tempdir().unwrap();
+    let site = r#"{"pid":1,"kind":"lost","family":"crt","blocks":1,"bytes":8,"frames":[0]}"#;
+    let result = format!(r#"{{"format":2,"leaks":{{"sites":[{site},{site}]}},"coverage":{{}},"frames":[{{}}]}}"#);
+    fs::write(folder.path().join("given"), result).unwrap();
+    let report = load(&folder.path().join("given")).unwrap();
+    assert!(crate::summary(&report, Path::new("/")).contains("Leaked 16 bytes in 2 blocks"));
 }

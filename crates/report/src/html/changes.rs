@@ -1,5 +1,6 @@
 //! Change over time, as a page's scripts want it: the history of a run, and diffs.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use tapline_core::paths;
 use tapline_model::{Amount, Kind, Moment, Ratio, Report, Run, Totals};
 
 use super::files::Files;
-use super::stacks::{StackData, Stacks};
+use super::stacks::{Budget, StackData, Stacks};
 use crate::diff::{CoverageDiff, FileDiff, Growth, LeaksDiff, is_steady};
 
 /// The snapshots of one run.
@@ -61,12 +62,12 @@ struct FileChange<'a> {
     edited: bool,
 }
 
-pub fn timelines<'a>(report: &'a Report, stacks: &mut Stacks<'a>) -> Vec<Timeline<'a>> {
+pub fn timelines<'a>(report: &'a Report, stacks: &mut Stacks) -> Vec<Timeline<'a>> {
     let of_runs = report.history.moments.chunk_by(|a, b| a.run == b.run).filter(|moments| moments.len() > 1);
     of_runs.map(|moments| timeline(report, moments, stacks)).collect()
 }
 
-fn timeline<'a>(report: &'a Report, moments: &'a [Moment], stacks: &mut Stacks<'a>) -> Timeline<'a> {
+fn timeline<'a>(report: &'a Report, moments: &'a [Moment], stacks: &mut Stacks) -> Timeline<'a> {
     let run = moments[0].run;
     let has_exited = report.runs.get(run).is_some_and(|run| run.exit_code.is_some());
     let ids: BTreeSet<&String> = moments.iter().flat_map(|moment| moment.stacks.keys()).collect();
@@ -87,11 +88,15 @@ fn timeline<'a>(report: &'a Report, moments: &'a [Moment], stacks: &mut Stacks<'
     }
 }
 
-pub fn growth<'a>(leaks: &'a LeaksDiff, results: &[Vec<Run>], stacks: &mut Stacks<'a>) -> GrowthData<'a> {
+pub fn growth<'a>(leaks: &'a LeaksDiff, results: &[Vec<Run>], stacks: &mut Stacks) -> GrowthData<'a> {
     let time = |runs: &Vec<Run>| match (&runs[..], &results[0][..]) {
         ([run], [first]) if run.identity() == first.identity() => Some(run.elapsed_ms),
         _ => None,
     };
+    let mut listed: Vec<&Growth> = leaks.stacks.iter().collect();
+    listed.sort_by_key(|growth| Reverse((growth.steady, growth.bytes.abs())));
+    let mut budget = Budget::default();
+    listed.retain(|growth| stacks.admit(&growth.frames, &mut budget));
     let row = |growth: &'a Growth| GrowthRow {
         bytes: growth.series.iter().map(|held| held.bytes).collect(),
         blocks_gained: growth.blocks,
@@ -101,7 +106,7 @@ pub fn growth<'a>(leaks: &'a LeaksDiff, results: &[Vec<Run>], stacks: &mut Stack
     };
     let times_ms =
         results.iter().map(time).collect::<Option<Vec<_>>>().filter(|times| times.is_sorted_by(|a, b| a < b));
-    GrowthData { times_ms, totals: &leaks.totals, stacks: leaks.stacks.iter().map(row).collect() }
+    GrowthData { times_ms, totals: &leaks.totals, stacks: listed.into_iter().map(row).collect() }
 }
 
 pub fn coverage<'a>(change: &'a CoverageDiff, newest: &Report, files: &mut Files) -> CoverageChange<'a> {

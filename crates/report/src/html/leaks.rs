@@ -1,10 +1,12 @@
 //! The leaks of a result, as a page's scripts want them.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use tapline_core::paths::file_name;
-use tapline_model::{Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed, process_name};
+use tapline_model::{Amount, Family, HookedModule, Kind, Leaks, Site, SizeCount, Suppressed, process_name};
 
-use super::stacks::{StackData, Stacks};
+use super::stacks::{Budget, StackData, Stacks};
 use crate::text::{Tone, pause, verdict};
 
 #[derive(Serialize)]
@@ -41,7 +43,7 @@ struct SiteData<'a> {
     stack: StackData<'a>,
 }
 
-pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> LeaksData<'a> {
+pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks) -> LeaksData<'a> {
     let processes = leaks.processes.iter().map(|process| ProcessData {
         id: process_name(process.pid, process.run, runs),
         program: file_name(&process.program),
@@ -49,16 +51,6 @@ pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> Lea
         allocations: process.allocations,
         hooks: &process.hooks,
     });
-    let site = |site: &'a Site| SiteData {
-        kind: site.kind,
-        family: site.family,
-        process: process_name(site.pid, site.run, runs),
-        bytes: site.bytes,
-        blocks: site.blocks,
-        sizes: &site.sizes,
-        truncated: site.truncated,
-        stack: stacks.add(&site.stack_id, &site.allocator, &site.frames),
-    };
     let (tone, verdict) = verdict(leaks);
     LeaksData {
         verdict,
@@ -68,6 +60,47 @@ pub fn gather<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks<'a>) -> Lea
         families_left_out: leaks.families_left_out(),
         processes: processes.collect(),
         suppressed: &leaks.suppressed,
-        sites: leaks.ranked().into_iter().map(site).collect(),
+        sites: sites(leaks, runs, stacks),
+    }
+}
+
+/// The largest sites of each kind. The rest are summed up, so that every total in the page stays right.
+fn sites<'a>(leaks: &'a Leaks, runs: usize, stacks: &mut Stacks) -> Vec<SiteData<'a>> {
+    let mut budgets: [Budget; Kind::ALL.len()] = Default::default();
+    let mut remainders = BTreeMap::<_, (u64, Amount)>::new();
+    let mut sites = Vec::new();
+    for site in leaks.ranked() {
+        let &Site { kind, family, run, pid, bytes, blocks, truncated, ref sizes, .. } = site;
+        if stacks.admit(&site.frames, &mut budgets[kind as usize]) {
+            let (process, stack) =
+                (process_name(pid, run, runs), stacks.add(&site.stack_id, &site.allocator, &site.frames));
+            sites.push(SiteData { kind, family, process, bytes, blocks, sizes, truncated, stack });
+        } else {
+            let (count, held) = remainders.entry((kind, family, run, pid)).or_default();
+            *count += 1;
+            *held += site.amount();
+        }
+    }
+    for ((kind, family, run, pid), (count, Amount { bytes, blocks })) in remainders {
+        let (process, stack) = (process_name(pid, run, runs), stacks.add_remainder(count));
+        sites.push(SiteData { kind, family, process, bytes, blocks, sizes: &[], truncated: false, stack });
+    }
+    sites
+}
+
+#[cfg(test)]
+mod tests {
+    use tapline_model::samples::{frame, site};
+
+    use super::*;
+
+    #[test]
+    fn stacks_beyond_the_budget_are_summed_up_and_crowd_out_no_other_kind() {
+        let deep = Site { frames: vec![frame("deep", 1); 10_000], ..site("deep", Kind::Lost, 0) };
+        let lost = (1..=103).map(|bytes| Site { bytes, ..deep.clone() });
+        let leaks = Leaks { sites: lost.chain([site("cache", Kind::Reachable, 7)]).collect(), ..Leaks::default() };
+        let listed = sites(&leaks, 1, &mut Stacks::default());
+        let last = Vec::from_iter(listed[99..].iter().map(|site| (site.kind, site.bytes, site.blocks)));
+        assert_eq!(last, [(Kind::Lost, 4, 1), (Kind::Reachable, 7, 1), (Kind::Lost, 1 + 2 + 3, 3)]);
     }
 }

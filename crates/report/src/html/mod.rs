@@ -29,7 +29,7 @@ struct Data<'a> {
     runs: Vec<RunData>,
     gaps: Vec<GapGroup<'a>>,
     files: Vec<files::FileData>,
-    frames: Vec<stacks::FrameData<'a>>,
+    frames: Vec<stacks::FrameData>,
     #[serde(flatten)]
     findings: Findings<'a>,
 }
@@ -87,7 +87,7 @@ fn assemble(
     mut files: Files,
 ) -> Vec<u8> {
     let root = files.root;
-    let frames = stacks.into_frames(&mut files);
+    let frames = stacks.finish(&mut files, &mut gaps);
     let (files, sources) = files.finish(&mut gaps);
     let gaps = group_gaps(&gaps, root);
     page::write(&Data { version: env!("CARGO_PKG_VERSION"), title, runs, gaps, files, frames, findings }, &sources)

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use tapline_core::paths::file_name;
-use tapline_model::{Frame, own_frame};
+use tapline_core::{Gap, GapKind};
+use tapline_model::{Frame, FrameTable, counted, own_frame};
 
 use super::files::Files;
 
+/// One list in a page has at most this many stacks, and this many frames in them, so that a browser opens it at once.
+const MAX_STACKS: usize = 50_000;
+const MAX_FRAMES: usize = 1_000_000;
+
 #[derive(Default)]
-pub struct Stacks<'a> {
-    frames: IndexSet<&'a Frame, FxBuildHasher>,
+pub struct Stacks {
+    frames: FrameTable,
+    left_out: usize,
 }
 
 #[derive(Serialize)]
@@ -25,11 +29,11 @@ pub struct StackData<'a> {
 }
 
 #[derive(Serialize)]
-pub struct FrameData<'a> {
+pub struct FrameData {
     name: String,
     /// `file:line`, else the module.
     place: String,
-    module: Option<&'a str>,
+    module: Option<String>,
     /// An index into the page's files, which leave out the system's.
     file: Option<usize>,
     line: Option<u32>,
@@ -37,23 +41,45 @@ pub struct FrameData<'a> {
     inlined: bool,
 }
 
-impl<'a> Stacks<'a> {
-    pub fn add(&mut self, id: &'a str, allocator: &'a str, frames: &'a [Arc<Frame>]) -> StackData<'a> {
-        StackData {
-            id,
-            allocator,
-            frames: frames.iter().map(|frame| self.frames.insert_full(frame).0).collect(),
-            own: own_frame(frames),
-        }
+/// The room that is left in one list of stacks.
+#[derive(Default)]
+pub struct Budget {
+    stacks: usize,
+    frames: usize,
+}
+
+impl Stacks {
+    /// Whether the list has room for this stack. Offer the most important first: after one refusal, all are refused.
+    pub fn admit(&mut self, frames: &[Arc<Frame>], budget: &mut Budget) -> bool {
+        budget.stacks += 1;
+        budget.frames += frames.len();
+        let fits = budget.stacks <= MAX_STACKS && budget.frames <= MAX_FRAMES;
+        self.left_out += usize::from(!fits);
+        fits
     }
 
-    pub fn into_frames(self, files: &mut Files) -> Vec<FrameData<'a>> {
-        let describe = |frame: &'a Frame| {
-            let module = frame.module.as_deref().map(file_name);
+    pub fn add<'a>(&mut self, id: &'a str, allocator: &'a str, frames: &[Arc<Frame>]) -> StackData<'a> {
+        let indexes = frames.iter().map(|frame| self.frames.index(frame)).collect();
+        StackData { id, allocator, frames: indexes, own: own_frame(frames) }
+    }
+
+    /// A stack of one frame that stands for `count` stacks that were not admitted.
+    pub fn add_remainder(&mut self, count: u64) -> StackData<'static> {
+        let function = Some(format!("({})", counted(count, "more stack")));
+        self.add("", "", &[Arc::new(Frame { function, ..Frame::default() })])
+    }
+
+    pub fn finish(self, files: &mut Files, gaps: &mut Vec<Gap>) -> Vec<FrameData> {
+        if self.left_out > 0 {
+            let problem = format!("it has no room to list {}, the smallest", counted(self.left_out as u64, "stack"));
+            gaps.push(Gap::new(GapKind::Other, "this page", problem).with_remedy("--export text lists them all"));
+        }
+        let describe = |frame: &Arc<Frame>| {
+            let module = frame.module.as_deref().map(|path| file_name(path).to_owned());
             let place = frame.place().map(|(path, line)| format!("{}:{line}", files.root.portable(path)));
             FrameData {
                 name: frame.name(),
-                place: place.unwrap_or_else(|| module.unwrap_or_default().to_owned()),
+                place: place.or_else(|| module.clone()).unwrap_or_default(),
                 module,
                 file: frame.place().filter(|_| !frame.system).map(|(path, _)| files.add(path)),
                 line: frame.line,
@@ -61,6 +87,6 @@ impl<'a> Stacks<'a> {
                 inlined: frame.inlined,
             }
         };
-        self.frames.into_iter().map(describe).collect()
+        self.frames.iter().map(describe).collect()
     }
 }

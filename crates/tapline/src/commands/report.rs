@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use tapline_binary::Library;
 use tapline_core::{Gap, GapKind};
 use tapline_model::store::result_in;
-use tapline_model::{Merger, Report, map_paths, merge};
+use tapline_model::{FrameTable, Merger, Report, map_paths, merge};
 use tapline_report::{Output, Part, load_each};
 
 use crate::args::ReportOptions;
@@ -81,7 +81,8 @@ fn resolve(result: &mut Report, library: &Library) {
     let new_gaps = tapline_leaks::resolve(leaks, library);
     // Lines that were not measured stay unmeasured.
     if result.coverage.is_none() {
-        let frames = leaks.sites.iter().flat_map(|site| &site.frames).filter(|frame| frame.line.is_some());
+        let table = FrameTable::from_iter(leaks.frames());
+        let frames = table.iter().filter(|frame| frame.line.is_some());
         let resolved: BTreeSet<&String> = frames.filter_map(|frame| frame.module.as_ref()).collect();
         result.gaps.retain(|gap| gap.kind != GapKind::NoDebugInfo || !resolved.contains(&gap.subject));
     }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use tapline_model::{History, Report};
 use tapline_report::Output;
 
-use crate::delivery::{Delivery, path_of};
+use crate::delivery::Delivery;
 use crate::run::Remote;
 use crate::terminal;
 
@@ -43,7 +43,7 @@ impl Recorder {
         let Some(mut report) = self.remote.snapshot() else { return Ok(None) };
         let number = self.output.folder.snapshot_after(series.last_number);
         report.runs[0].snapshot = Some(number);
-        let path = path_of(self.output.folder.save(&report)?);
+        let path = self.output.folder.save(&report)?;
         series.last_number = number;
         series.history.record(&report);
         for export in self.delivery.exports.iter().filter(|export| export.is_series()) {

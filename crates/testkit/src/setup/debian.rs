@@ -18,7 +18,7 @@ pub const TEST_PACKAGES: &[&str] = &[
     // Allocators and programs to watch.
     "libjemalloc-dev", "libmimalloc-dev", "libgoogle-perftools-dev", "redis-server", "redis-tools",
     // Oracles, and readers of the reports.
-    "valgrind", "lcov", "chromium", "tmux", "libxml2-utils", "python3",
+    "valgrind", "lcov", "chromium", "tmux", "libxml2-utils", "python3", "jq",
     "diff-cover", "python3-jsonschema", "protobuf-compiler", "golang-github-google-pprof-dev",
 ];
 

@@ -10,7 +10,8 @@ use testkit::prelude::*;
 
 use super::mutation::try_mutations;
 
-const RESULT: &str = include_str!("../../../../model/src/store/format-1.json");
+const FORMAT_1: &str = include_str!("../../../../model/src/store/format-1.json");
+const RESULT: &str = include_str!("../../../../model/src/store/format-2.json");
 
 fn try_files<E: ToString>(original: impl AsRef<[u8]>, read: impl Fn(&Path) -> Result<(), E>) {
     let scratch = Scratch::new();
@@ -20,10 +21,10 @@ fn try_files<E: ToString>(original: impl AsRef<[u8]>, read: impl Fn(&Path) -> Re
 }
 
 /// What loads must also survive every report, merge and comparison.
-fn try_results(format: Option<Format>) {
+fn try_results(result: &str, format: Option<Format>) {
     let (scratch, options) = (Scratch::new(), Options::default());
-    let sound = load(&scratch.write("sound", RESULT)).unwrap();
-    let original = format.map_or(RESULT.into(), |format| format.render(&sound, &options).unwrap());
+    let sound = load(&scratch.write("sound", result)).unwrap();
+    let original = format.map_or(result.into(), |format| format.render(&sound, &options).unwrap());
     try_files(original, |path| {
         let report = load(path)?;
         for report in [&report, &merge(vec![sound.clone(), report.clone()])] {
@@ -52,17 +53,22 @@ fn try_settings(original: &str, words: &str) {
 
 #[test]
 fn mutated_results() {
-    try_results(None);
+    try_results(RESULT, None);
+}
+
+#[test]
+fn mutated_results_of_format_1() {
+    try_results(FORMAT_1, None);
 }
 
 #[test]
 fn mutated_cov_files() {
-    try_results(Some(Format::Occ));
+    try_results(RESULT, Some(Format::Occ));
 }
 
 #[test]
 fn mutated_leakdiag_logs() {
-    try_results(Some(Format::Leakdiag));
+    try_results(RESULT, Some(Format::Leakdiag));
 }
 
 #[test]

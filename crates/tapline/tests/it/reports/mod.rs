@@ -2,6 +2,8 @@
 
 mod damage;
 #[cfg(unix)]
+mod formats;
+#[cfg(unix)]
 mod lcov;
 mod merging;
 mod mutation;
