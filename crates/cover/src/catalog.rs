@@ -218,8 +218,6 @@ impl Catalog {
     /// Without the count of traps.
     pub fn results(&self) -> (Coverage, Vec<Gap>) {
         let mut gaps: Vec<Gap> = self.skipped.gaps(&self.settings).chain(self.gaps.iter().cloned()).collect();
-        let unmatched = self.settings.sources.include.iter().filter(|pattern| !self.sources.is_matched(pattern));
-        let unmatched = Vec::from_iter(unmatched);
         let (absent, mut modules) = rayon::join(
             || self.census.absent(),
             || Vec::from_iter(self.entries.iter().map(|entry| entry.result(&mut gaps))),
@@ -234,13 +232,8 @@ impl Catalog {
         }
         let system_files = self.sources.all().iter().filter(|source| source.verdict == Verdict::System).count();
         let mut coverage = Coverage { modules, traps: 0, system_files: system_files as u64 };
-        if !self.settings.diffs.is_empty() {
-            let here = Vec::from_iter(std::env::current_dir());
-            gaps.extend(narrow::to_diffs(&mut coverage, &self.sources, &self.settings, &here));
-        }
-        // A diff may have brought in what the pattern is for.
-        gaps.extend(unmatched.into_iter().filter(|it| !self.sources.is_matched(it)).map(explain::unmatched_include));
-        coverage.drop_empty_files();
+        let here = Vec::from_iter(std::env::current_dir());
+        narrow::conclude(&mut coverage, &self.sources, &self.settings, &here, &mut gaps);
         coverage.modules.sort_by(|a, b| a.path.cmp(&b.path));
         gaps.extend(coverage.modules.iter().flat_map(explain::about_files));
         gaps.sort();

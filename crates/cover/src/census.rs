@@ -173,7 +173,9 @@ impl FileCensus {
             if function.is_anonymous {
                 // What is around it may be dead, as under an `if constexpr`.
                 let around = outline.statements_in(0..=function.body_line).last().map(|it| it.block.clone());
-                let is_dead = around.is_some_and(|block| !self.was_compiled(block.start() + 1..=block.end() - 1));
+                let is_dead = around
+                    .filter(|_| function.parent.is_some())
+                    .is_some_and(|block| !self.was_compiled(block.start() + 1..=block.end() - 1));
                 let is_async_body =
                     function.parent.is_some_and(|it| outline.functions[it].body_line == function.body_line);
                 let is_known = self.unlinked.contains_key(&function.name_line);

@@ -12,6 +12,7 @@
 
 mod catalog;
 mod census;
+mod doubts;
 mod engine;
 mod explain;
 mod flow;
@@ -26,7 +27,8 @@ mod sources;
 mod tally;
 mod written;
 
+pub use doubts::{hides_added_code, leaves_out_added_code};
 pub use engine::Engine;
-pub use narrow::{hides_added_code, narrow};
+pub use narrow::narrow;
 pub use select::{AddedLines, Filter, LinePattern, Pattern, SettingError};
 pub use settings::{AllocatorNamer, Settings};

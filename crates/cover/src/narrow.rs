@@ -6,26 +6,24 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tapline_core::{Gap, GapKind};
-use tapline_model::{Coverage, CoveredModule};
-use tapline_source::Language;
+use tapline_model::{Coverage, CoveredModule, Report};
+use tapline_source::{Language, System};
 
-use crate::explain::some_of;
+use crate::doubts::{self, UNJUDGED};
+use crate::explain::{self, some_of};
 use crate::select::{Counts, exclude};
 use crate::sources::{Sources, Verdict};
 use crate::{AddedLines, SettingError, Settings, census};
 
 /// The module under which sources are listed that no binary was built from.
 const NO_MODULE: &str = "(in no binary)";
-const UNREAD: &str = "adds lines to sources that are in no binary and cannot be found, so they are not counted";
 
-/// Whether the gap says that a diff may add untested code that is not in the result.
-pub fn hides_added_code(gap: &Gap) -> bool {
-    gap.problem.starts_with(UNREAD)
-}
-
-/// For a stored result. Sources that the filters leave out go too, and those in no binary are sought from `folders`.
-pub fn narrow(coverage: &mut Coverage, settings: Settings, folders: &[PathBuf]) -> Result<Vec<Gap>, SettingError> {
-    let settings = Arc::new(settings);
+/// For a stored result. Sources that the filters leave out go too.
+pub fn narrow(report: &mut Report, settings: Settings) -> Result<(), SettingError> {
+    let Report { coverage: Some(coverage), runs, gaps, .. } = report else { return Ok(()) };
+    let is_one_system = runs.iter().all(|run| run.system == runs[0].system);
+    let system = runs.first().and_then(|run| System::named(&run.system)).filter(|_| is_one_system);
+    let settings = Arc::new(Settings { system, ..settings });
     let sources = Sources::new(settings.clone());
     for module in &mut coverage.modules {
         module.files.retain_mut(|file| {
@@ -37,29 +35,57 @@ pub fn narrow(coverage: &mut Coverage, settings: Settings, folders: &[PathBuf]) 
             source.verdict != Verdict::Filtered
         });
     }
-    let gaps = if settings.diffs.is_empty() { Vec::new() } else { to_diffs(coverage, &sources, &settings, folders) };
-    coverage.drop_empty_files();
-    ambiguity(&sources, &settings).map_or(Ok(gaps), Err)
+    let folders = runs.iter().map(|run| PathBuf::from(&run.directory));
+    conclude(coverage, &sources, &settings, &Vec::from_iter(std::env::current_dir().into_iter().chain(folders)), gaps);
+    ambiguity(&sources, &settings).map_or(Ok(()), Err)
 }
 
-pub(crate) fn to_diffs(
+/// Keeps only what the diffs add, if there are any, and names the patterns that found nothing. Sources in no binary are
+/// sought from `folders`.
+pub(crate) fn conclude(
     coverage: &mut Coverage,
     sources: &Sources,
     settings: &Settings,
     folders: &[PathBuf],
-) -> Vec<Gap> {
-    let mut gaps = Vec::new();
-    for diff in &settings.diffs {
-        add_unbuilt(coverage, diff, sources, settings, folders, &mut gaps);
+    gaps: &mut Vec<Gap>,
+) {
+    if !settings.diffs.is_empty() {
+        to_diffs(coverage, sources, settings, folders, gaps);
     }
-    let given = FxHashMap::from_iter(sources.all().into_iter().map(|it| (it.path.clone(), it.given.clone())));
+    coverage.drop_empty_files();
+    // Only now, since a diff may have brought in what a pattern is for.
+    for pattern in settings.sources.include.iter().filter(|pattern| !sources.is_matched(pattern)) {
+        gaps.push(explain::unmatched_include(pattern));
+        if coverage.totals().lines.total == 0 {
+            let problem = format!("{UNJUDGED}, since --include {pattern} may have been meant for them");
+            gaps.extend(settings.diffs.iter().map(|diff| Gap::new(GapKind::Source, &diff.origin, &problem)));
+        }
+    }
+}
+
+fn to_diffs(coverage: &mut Coverage, sources: &Sources, settings: &Settings, folders: &[PathBuf], gaps: &mut Vec<Gap>) {
+    for diff in &settings.diffs {
+        add_unbuilt(coverage, diff, sources, settings, folders, gaps);
+    }
+    let added_to = |names: [&str; 2]| {
+        let in_diffs = settings.diffs.iter().filter_map(|diff| names.iter().find_map(|name| diff.file_for(name)));
+        BTreeSet::from_iter(in_diffs.flat_map(|file| file.lines.iter().copied()))
+    };
+    let all = sources.all();
+    let given = FxHashMap::from_iter(all.iter().map(|it| (&it.path, &it.given)));
+    let mut listed = FxHashMap::<String, BTreeSet<u32>>::default();
     for file in coverage.modules.iter_mut().flat_map(|module| &mut module.files) {
-        let names = [Some(&file.path), given.get(&file.path)];
-        let in_diffs = settings.diffs.iter().filter_map(|diff| names.iter().flatten().find_map(|it| diff.file_for(it)));
-        let added = BTreeSet::from_iter(in_diffs.flat_map(|file| file.lines.iter().copied()));
+        let lines = file.hit.iter().chain(&file.missed).chain(&file.optimized_out);
+        listed.entry(file.path.clone()).or_default().extend(lines);
+        let added = added_to([&file.path, given.get(&file.path).copied().unwrap_or(&file.path)]);
         exclude(file, |line| added.contains(&line).then_some(Counts::LineAndBranches));
     }
-    gaps
+    for source in all.iter().filter(|source| source.is_covered() && settings.counts_absent_code) {
+        let added = added_to([&source.path, &source.given]);
+        if !added.is_empty() {
+            gaps.extend(doubts::about(source, &added, &listed.remove(&source.path).unwrap_or_default(), gaps));
+        }
+    }
 }
 
 /// Adds the functions of the diff's files that no binary names.
@@ -100,7 +126,8 @@ fn add_unbuilt(
         (!names.is_empty()).then(|| Gap::new(GapKind::Source, &diff.origin, format!("{problem}: {}", some_of(names))))
     };
     gaps.extend(gap("adds lines to files that are not among the covered sources", &others));
-    gaps.extend(gap(UNREAD, &unread).map(|gap| gap.with_remedy("give the project's folder with --root")));
+    let problem = format!("{UNJUDGED}, since their sources are in no binary and cannot be found");
+    gaps.extend(gap(&problem, &unread).map(|gap| gap.with_remedy("give the project's folder with --root")));
 }
 
 /// The known sources that each name in the diff fits, and whether each counts.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tapline_core::Substitution;
 use tapline_core::text::Encoding;
+use tapline_source::System;
 
 use crate::select::{AddedLines, Filter, LinePattern, Pattern};
 
@@ -20,6 +21,8 @@ pub struct Settings {
     pub objects: Vec<Pattern>,
     /// Whether sources are read for the functions and statements that are in no binary.
     pub counts_absent_code: bool,
+    /// What the sources were compiled for, if that is one system.
+    pub system: Option<System>,
     /// The first that fits is applied, before `sources`.
     pub substitutions: Vec<Substitution>,
     /// Whether `LCOV_EXCL_LINE` and its kin are obeyed.
@@ -41,6 +44,7 @@ impl Default for Settings {
             modules: Filter::default(),
             objects: Vec::new(),
             counts_absent_code: true,
+            system: System::named(std::env::consts::OS),
             substitutions: Vec::new(),
             exclusion_markers: true,
             excluded_lines: Vec::new(),

@@ -29,6 +29,11 @@ pub fn in_c(tokens: &Tokens, head: Range<usize>, is_nested: bool, is_in_function
         return Brace::Block;
     }
     let head = without_template(tokens, head);
+    // `requires requires (T t) {`
+    let keyword = if before == Kind::CloseParen { tokens.partner(brace - 1) } else { brace }.wrapping_sub(1);
+    if tokens.word(keyword) == "requires" && matches!(tokens.word(keyword.wrapping_sub(1)), "requires" | "&&" | "||") {
+        return Brace::Values;
+    }
     let find = |kind: Kind| tokens.outermost(head.clone()).find(|&at| tokens.kind(at) == kind);
     let operator = find(Kind::Operator);
     if let Some(keyword) = find(Kind::Namespace) {

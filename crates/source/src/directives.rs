@@ -2,12 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use crate::Import;
+use crate::system::{all, any};
+use crate::{Import, System};
 
 #[derive(Default)]
 pub struct Directives {
     /// The lines of each arm of an `#if` that may not have been compiled.
     pub arms: Vec<RangeInclusive<u32>>,
+    /// Those of them that are for another system.
+    pub foreign_arms: Vec<RangeInclusive<u32>>,
     pub imports: Vec<Import>,
     /// The macros whose names do not give them away.
     pub macros: Vec<String>,
@@ -15,6 +18,7 @@ pub struct Directives {
     pub parallel_loops: Vec<(usize, usize)>,
     /// Whether `#line` gives some of the code to other lines.
     pub renumbers: bool,
+    system: Option<System>,
     open: Vec<Arm>,
     /// What may be the include guard: its lines, and how many tokens came before its end.
     guard: Option<(RangeInclusive<u32>, usize)>,
@@ -26,6 +30,8 @@ struct Arm {
     first_line: u32,
     /// `None` if that depends on the build.
     is_compiled: Option<bool>,
+    /// Whether it or an earlier arm of its `#if` is compiled.
+    is_settled: Option<bool>,
     /// How deep in brackets its `#if` is.
     depth: i32,
     is_guard: bool,
@@ -35,6 +41,10 @@ struct Arm {
 }
 
 impl Directives {
+    pub fn new(system: Option<System>) -> Directives {
+        Directives { system, ..Directives::default() }
+    }
+
     pub fn is_never_compiled(&self) -> bool {
         self.open.last().is_some_and(|arm| arm.is_never_compiled)
     }
@@ -49,17 +59,15 @@ impl Directives {
     pub fn add(&mut self, words: &[&str], line: u32, tokens: usize, depth: i32) {
         let guard_name = self.guard_name.take();
         match *words {
-            ["if", value @ ("0" | "1")] => self.begin(line, Some(value == "1"), depth, false),
             ["ifndef", name] | ["if", "!", "defined", name] | ["if", "!", "defined", "(", name, ")"] => {
                 self.guard_name = (tokens == 0 && self.open.is_empty()).then(|| name.into());
-                self.begin(line, None, depth, false);
+                self.begin(words, line, depth, None);
             }
-            ["if" | "ifdef" | "ifndef", ..] => self.begin(line, None, depth, false),
-            [word @ ("else" | "elif" | "elifdef" | "elifndef"), ..] => {
+            ["if" | "ifdef" | "ifndef", ..] => self.begin(words, line, depth, None),
+            ["else" | "elif" | "elifdef" | "elifndef", ..] => {
                 let Some(arm) = self.open.pop() else { return };
                 self.end(&arm, line);
-                let is_certain = word == "else" && arm.is_compiled == Some(false);
-                self.begin(line, is_certain.then_some(true), depth, arm.repeats_brackets || arm.depth != depth);
+                self.begin(words, line, depth, Some(arm));
             }
             ["endif", ..] => match self.open.pop() {
                 Some(arm) if arm.is_guard => {
@@ -95,18 +103,36 @@ impl Directives {
         self.arms.extend(self.guard.take().filter(|guard| guard.1 < tokens).map(|guard| guard.0));
     }
 
-    fn begin(&mut self, first_line: u32, is_compiled: Option<bool>, depth: i32, repeats_brackets: bool) {
+    /// `earlier` is the arm that this one follows.
+    fn begin(&mut self, words: &[&str], first_line: u32, depth: i32, earlier: Option<Arm>) {
+        let was_settled = earlier.as_ref().map_or(Some(false), |arm| arm.is_settled);
+        let holds = self.holds(words);
         self.open.push(Arm {
             first_line,
-            is_compiled,
+            is_compiled: all([was_settled.map(|it| !it), holds]),
+            is_settled: any([was_settled, holds]),
             depth,
             is_guard: false,
-            is_never_compiled: is_compiled == Some(false) || self.is_never_compiled(),
-            repeats_brackets: repeats_brackets || self.repeats_brackets(),
+            is_never_compiled: words == ["if", "0"] || self.is_never_compiled(),
+            repeats_brackets: earlier.is_some_and(|arm| arm.repeats_brackets || arm.depth != depth)
+                || self.repeats_brackets(),
         });
+    }
+
+    /// Whether the directive's own condition does.
+    fn holds(&self, words: &[&str]) -> Option<bool> {
+        match *words {
+            ["else", ..] => Some(true),
+            ["if" | "elif", value @ ("0" | "1")] => Some(value == "1"),
+            ["if" | "elif", ref condition @ ..] => self.system?.satisfies_if(condition),
+            ["ifdef" | "elifdef", name] => self.system?.defines(name),
+            ["ifndef" | "elifndef", name] => self.system?.defines(name).map(|it| !it),
+            _ => None,
+        }
     }
 
     fn end(&mut self, arm: &Arm, line: u32) {
         self.arms.extend((arm.is_compiled != Some(true)).then_some(arm.first_line..=line));
+        self.foreign_arms.extend((arm.is_compiled == Some(false)).then_some(arm.first_line..=line));
     }
 }

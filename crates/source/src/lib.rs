@@ -15,6 +15,7 @@ mod macros;
 mod outline;
 mod parser;
 mod reader;
+mod system;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -22,6 +23,7 @@ mod tokens;
 pub use macros::Macros;
 pub use outline::{Clause, Condition, Function, Import, Outline, Statement, StatementKind};
 pub use parser::{Definition, Refusal};
+pub use system::System;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Language {

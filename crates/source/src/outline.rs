@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
-use crate::{Definition, Language, Refusal, clauses, reader};
+use crate::{Definition, Language, Refusal, System, clauses, reader};
 
 #[derive(Default)]
 pub struct Outline {
@@ -20,9 +20,18 @@ pub struct Outline {
     pub is_balanced: bool,
     /// The lines under each `#if` or `cfg`.
     pub(crate) arms: Vec<RangeInclusive<u32>>,
+    pub(crate) foreign_arms: Vec<RangeInclusive<u32>>,
+    pub(crate) guards: Vec<Guard>,
     /// The last line of the body of each `do`, with that of its `while` if that is a later one and tests something.
     pub(crate) loop_ends: Vec<(u32, u32)>,
     pub(crate) lines: Vec<Line>,
+}
+
+/// An arm of an `if`.
+pub(crate) struct Guard {
+    /// The line of the `if`.
+    pub condition: u32,
+    pub lines: RangeInclusive<u32>,
 }
 
 /// Each index is one too large, so that 0 can mean none.
@@ -33,6 +42,8 @@ pub(crate) struct Line {
     pub arm: u32,
     /// The innermost.
     pub function: u32,
+    /// The innermost.
+    pub guard: u32,
     /// A count, not an index.
     pub statements_before: u32,
     pub starts_with_brace: bool,
@@ -139,13 +150,15 @@ impl Import {
 
 impl Outline {
     /// `None` if `#line` directives make its lines differ from those in debug information.
-    pub fn new(text: &str, language: Language) -> Option<Outline> {
-        let (mut outline, parts) = reader::read(text, language)?;
+    pub fn new(text: &str, language: Language, system: Option<System>) -> Option<Outline> {
+        let (mut outline, parts) = reader::read(text, language, system)?;
         clauses::join(&mut outline, parts);
         outline.conditions.sort_by_key(|condition| condition.line);
         outline.arms.sort_by_key(|arm| (*arm.start(), u32::MAX - arm.end()));
         paint(&mut outline.lines, outline.arms.iter().cloned(), |line| &mut line.arm);
         paint(&mut outline.lines, outline.functions.iter().map(|it| it.lines.clone()), |line| &mut line.function);
+        outline.guards.sort_by_key(|guard| (*guard.lines.start(), u32::MAX - guard.lines.end()));
+        paint(&mut outline.lines, outline.guards.iter().map(|it| it.lines.clone()), |line| &mut line.guard);
         let mut count = 0;
         for (line, number) in outline.lines.iter_mut().zip(0..) {
             count += outline.statements[count..].iter().take_while(|statement| statement.line < number).count();
@@ -237,6 +250,17 @@ impl Outline {
     /// The lines of the innermost `#if` arm or `cfg` item around the line. The line was compiled if any of them was.
     pub fn arm_at(&self, line: u32) -> Option<RangeInclusive<u32>> {
         Some(self.arms[(self.line(line).arm as usize).checked_sub(1)?].clone())
+    }
+
+    /// Whether an `#if` or `cfg` is sure to have left the line out.
+    pub fn is_for_another_system(&self, line: u32) -> bool {
+        self.arm_at(line).is_some() && self.foreign_arms.iter().any(|arm| arm.contains(&line))
+    }
+
+    /// The clause of the innermost `if` that decides whether the line runs, unless the line is part of that.
+    pub fn guard_of(&self, line: u32) -> Option<usize> {
+        let guard = &self.guards[(self.line(line).guard as usize).checked_sub(1)?];
+        self.clause_at(guard.condition).filter(|&clause| Some(clause) != self.clause_at(line))
     }
 
     /// Whether the line is like `} else {` or `} catch (...) {`: it ends one block, and starts another.

@@ -45,6 +45,7 @@ fn define(text: &str, function: &Function, language: Language) -> Result<Definit
     let head_length = function.body_start - function.bytes.start;
     let retry = || {
         let text = without_macros_in_body(&with_first_arms_only(text, language)?, head_length, language)?;
+        let text = with_plain_head(&text, head_length, language)?;
         find(&text, language).or_else(|| find(&without_macros_in_head(&text, head_length, language)?, language))
     };
     let (name, row) = find(text, language).or_else(retry).ok_or(Refusal::DoesNotParse)?;
@@ -119,6 +120,29 @@ fn with_first_arms_only(text: &str, language: Language) -> Option<String> {
         is_joined = is_directive && line.trim_ascii_end().ends_with(b"\\");
         if is_directive || open.contains(&true) {
             blank(line);
+        }
+    }
+    String::from_utf8(bytes).ok()
+}
+
+/// Blanks what the grammar knows only some forms of: default arguments, a trailing `requires`, and the `try` of a function.
+fn with_plain_head(text: &str, head_length: usize, language: Language) -> Option<String> {
+    let head = Tokens::new(&text[..head_length], language, &mut Directives::default());
+    let (mut bytes, mut has_parameters, end) = (text.as_bytes().to_vec(), false, head.list.len());
+    for at in head.outermost(0..end).filter(|_| language == Language::Cpp) {
+        match head.kind(at) {
+            Kind::Try => blank(&mut bytes[head.bytes(at..at + 1)]),
+            Kind::Unevaluated if has_parameters && head.word(at) == "requires" => {
+                blank(&mut bytes[head.bytes(at..end)])
+            }
+            Kind::OpenParen => {
+                has_parameters = true;
+                let is_default = |&at: &usize| head.kind(at) == Kind::Assign && head.kind(at + 1) == Kind::OpenBrace;
+                for equals in head.outermost(head.inside(at)).filter(is_default) {
+                    blank(&mut bytes[head.bytes(equals..head.after(equals + 1))]);
+                }
+            }
+            _ => {}
         }
     }
     String::from_utf8(bytes).ok()

@@ -8,9 +8,9 @@ use crate::clauses::{self, Part};
 use crate::conditions::Finder;
 use crate::directives::Directives;
 use crate::lexer::Kind;
-use crate::outline::Line;
+use crate::outline::{Guard, Line};
 use crate::tokens::Tokens;
-use crate::{Clause, Function, Import, Language, Outline, Statement, StatementKind};
+use crate::{Clause, Function, Import, Language, Outline, Statement, StatementKind, System};
 
 /// How far back the purpose of a brace is looked for, so that a list of a million values stays linear.
 const LONGEST_HEAD: usize = 1000;
@@ -18,6 +18,7 @@ const LONGEST_HEAD: usize = 1000;
 struct Reader<'a> {
     tokens: &'a Tokens<'a>,
     outline: Outline,
+    system: Option<System>,
     /// One for each statement.
     parts: Vec<Part>,
     /// The names of the namespaces and types that are open.
@@ -38,18 +39,35 @@ struct Context {
 }
 
 /// The outline still lacks its clauses, for which the parts are.
-pub fn read(text: &str, language: Language) -> Option<(Outline, Vec<Part>)> {
-    let mut directives = Directives::default();
+pub fn read(text: &str, language: Language, system: Option<System>) -> Option<(Outline, Vec<Part>)> {
+    let mut directives = Directives::new(system);
     let tokens = Tokens::new(text, language, &mut directives);
-    let Directives { arms, imports, macros, parallel_loops, renumbers: false, .. } = directives else { return None };
+    let Directives { arms, foreign_arms, imports, macros, parallel_loops, renumbers: false, .. } = directives else {
+        return None;
+    };
     let last_line = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u32 + 1;
     let mut lines = vec![Line::default(); last_line as usize + 1];
     tokens.list.iter().for_each(|token| lines[token.line as usize].has_tokens = true);
-    let outline =
-        Outline { language, arms, imports, macros, lines, is_balanced: tokens.is_balanced, ..Outline::default() };
+    let outline = Outline {
+        language,
+        arms,
+        foreign_arms,
+        imports,
+        macros,
+        lines,
+        is_balanced: tokens.is_balanced,
+        ..Outline::default()
+    };
     let (parts, scopes) = Default::default();
-    let mut reader =
-        Reader { tokens: &tokens, outline, parts, scopes, parallel_loops: &parallel_loops, loops_to_collapse: 0 };
+    let mut reader = Reader {
+        tokens: &tokens,
+        outline,
+        system,
+        parts,
+        scopes,
+        parallel_loops: &parallel_loops,
+        loops_to_collapse: 0,
+    };
     reader.block(
         0..tokens.list.len(),
         &Context { block: 1..=last_line, function: None, is_body: false, is_in_macro: false },
@@ -65,6 +83,8 @@ impl<'a> Reader<'a> {
     fn block(&mut self, range: Range<usize>, context: &Context) {
         let tokens = self.tokens;
         let (mut at, mut is_governed, mut open_loops) = (range.start, false, 0);
+        // The line of the latest `if`, and the same if the next statement is an arm of it.
+        let (mut last_if, mut guard) = (None, None);
         while at < range.end {
             let attributes = self.attributes(at..range.end);
             let start = attributes.end;
@@ -77,8 +97,17 @@ impl<'a> Reader<'a> {
             if self.is_rust() {
                 self.rust_item(attributes, at, context);
             } else if is_governed {
-                self.outline.statements[index].block = lines;
+                self.outline.statements[index].block = lines.clone();
             }
+            if let Some(condition) = guard.take().filter(|_| !matches!(tokens.kind(start), Kind::If | Kind::Let)) {
+                self.outline.guards.push(Guard { condition, lines });
+            }
+            last_if = if tokens.kind(start) == Kind::If { Some(tokens.line(start)) } else { last_if };
+            guard = match tokens.kind(start) {
+                Kind::If if !self.is_rust() => last_if,
+                Kind::Else => last_if,
+                _ => None,
+            };
             open_loops += usize::from(tokens.kind(start) == Kind::Do && !self.is_rust());
             if open_loops > 0 && tokens.kind(start) == Kind::While && tokens.kind(at) == Kind::Semicolon {
                 open_loops -= 1;
@@ -111,10 +140,19 @@ impl<'a> Reader<'a> {
         for open in tokens.outermost(attributes.clone()).filter(|&at| tokens.kind(at) == Kind::OpenBracket) {
             let name = tokens.inside(open).take_while(|&at| matches!(tokens.kind(at), Kind::Name | Kind::Scope)).last();
             let is_inner = tokens.kind_before(open) == Kind::Not;
+            let lines = if is_inner { context.block.clone() } else { tokens.line(open)..=tokens.line(end - 1) };
             match name.map(|name| tokens.word(name)) {
-                Some("cfg") if is_inner => self.outline.arms.push(context.block.clone()),
-                Some("cfg" | "test" | "bench" | "rstest" | "test_case" | "proc_macro" | "proc_macro_derive") => {
-                    self.outline.arms.push(tokens.line(open)..=tokens.line(end - 1));
+                Some("cfg") => {
+                    let words = Vec::from_iter(tokens.inside(open).map(|at| tokens.word(at)));
+                    let holds = match words[..] {
+                        [_, "(", ref condition @ .., ")"] => self.system.and_then(|it| it.satisfies_cfg(condition)),
+                        _ => None,
+                    };
+                    self.outline.foreign_arms.extend((holds == Some(false)).then(|| lines.clone()));
+                    self.outline.arms.extend((holds != Some(true)).then_some(lines));
+                }
+                Some("test" | "bench" | "rstest" | "test_case" | "proc_macro" | "proc_macro_derive") => {
+                    self.outline.arms.push(lines);
                 }
                 Some("path") => path = Some(tokens.word(open + 3).trim_matches('"').to_owned()),
                 _ => {}
@@ -157,6 +195,10 @@ impl<'a> Reader<'a> {
                 let is_in_macro = context.is_in_macro || open.iter().chain([&at]).any(|&at| self.follows_macro(at));
                 if let Some(kind) = self.brace(head, !open.is_empty(), &Context { is_in_macro, ..context.clone() }) {
                     declared = declared.or(Some(kind).filter(|&kind| kind != StatementKind::Inert));
+                    if self.is_rust() && has_tests && kind == StatementKind::Inert {
+                        let lines = token.line..=tokens.line(tokens.partner(at));
+                        self.outline.guards.push(Guard { condition: line, lines });
+                    }
                     blocks.push(at);
                     at = tokens.after(at);
                     if open.is_empty() && (declared.is_some() || !self.continues(at)) {

@@ -4,7 +4,7 @@ use super::Language::{C, Cpp, Rust};
 use super::*;
 
 fn outline(text: &str, language: Language) -> Outline {
-    Outline::new(text, language).unwrap()
+    Outline::new(text, language, Some(System::Linux)).unwrap()
 }
 
 /// Each function as `line name`, or as `line ?` if it is refused.
@@ -149,9 +149,34 @@ fn an_include_guard_is_no_arm_but_other_conditionals_are() {
 }
 
 #[test]
+fn the_system_settles_some_arms() {
+    let c = outline("#ifdef _WIN32\nint a;\n#elif X\nint b;\n#endif\n#if __APPLE__\n#else\nint c;\n#endif\n", C);
+    let of = |outline: &Outline, line: u32| (outline.arm_at(line).is_some(), outline.is_for_another_system(line));
+    assert_eq!([2, 4, 8].map(|line| of(&c, line)), [(true, true), (true, false), (false, false)]);
+    let rust = outline("#[cfg(windows)]\nfn a() {}\n#[cfg(unix)]\nfn b() {}\n", Rust);
+    assert_eq!([2, 4].map(|line| of(&rust, line)), [(true, true), (false, false)]);
+}
+
+#[test]
+fn heads_that_the_grammar_lacks_are_still_functions() {
+    let text = "inline int size(std::string s = {}, Pair p = {1, 2}) { return 0; }
+        template <class T> int f(T t) requires requires (T u) { u + 1; } { return 0; }
+        struct S { S(int x) try : a(x) { g(); } catch (...) { h(); } int a; };";
+    assert_eq!(functions(text, Cpp), ["1 size(std::string s , Pair p )", "2 f(T t)", "3 S::S(int x)"]);
+}
+
+#[test]
+fn an_arm_of_an_if_knows_its_condition() {
+    let c = outline("void f() {\nif (a)\nb();\nelse {\nc();\n}\nd();\nif (e) g();\n}", C);
+    assert_eq!([3, 5, 7, 8].map(|line| c.guard_of(line)), [c.clause_at(2), c.clause_at(2), None, None]);
+    let rust = outline("fn f() {\nif a {\nb();\n} else {\nc();\n}\nd();\n}", Rust);
+    assert_eq!([3, 5, 7].map(|line| rust.guard_of(line)), [rust.clause_at(2), rust.clause_at(2), None]);
+}
+
+#[test]
 fn rust_items_under_cfg_are_arms_and_modules_are_imports() {
     let outline =
-        outline("#[cfg(unix)]\nfn a() {\n}\nfn b() {}\n#[tokio::test]\nasync fn c() {}\nmod x { pub mod y; }\n", Rust);
+        outline("#[cfg(miri)]\nfn a() {\n}\nfn b() {}\n#[tokio::test]\nasync fn c() {}\nmod x { pub mod y; }\n", Rust);
     assert_eq!([2, 4, 6].map(|line| outline.arm_at(line)), [Some(1..=3), None, Some(5..=6)]);
     assert_eq!(outline.imports, [Import::Module { line: 7, folders: vec!["x".into()], name: "y".into(), path: None }]);
 }
@@ -165,7 +190,7 @@ fn arms_that_each_open_a_brace_open_only_one() {
 
 #[test]
 fn a_source_with_renumbered_lines_has_no_outline() {
-    assert!(Outline::new("#line 40 \"grammar.y\"\nint a;\n", C).is_none());
+    assert!(Outline::new("#line 40 \"grammar.y\"\nint a;\n", C, None).is_none());
 }
 
 #[test]
@@ -187,7 +212,7 @@ proptest! {
         text in r##"(if |else |for |while |switch |match |case |fn |mod |impl |class |operator|template|sizeof|async |\n#if 0\n|\n#if A\n|\n#else\n|\n#endif\n|f\(\)|\{\}|\[\]|#\[cfg\]|//|/\*|\*/|&&|\|\||=>|R"|r#"|[a-cAé (){}\[\];:,?!<>='"#\\\n]){0,40}"##,
         language in prop::sample::select(&[C, Cpp, Rust][..]),
     ) {
-        let Some(outline) = Outline::new(&text, language) else { return Ok(()) };
+        let Some(outline) = Outline::new(&text, language, Some(System::Linux)) else { return Ok(()) };
         let last = text.matches('\n').count() as u32 + 1;
         prop_assert!(outline.statements.is_sorted_by_key(|statement| statement.line));
         prop_assert!(outline.conditions.iter().all(|condition| condition.line <= last));

@@ -71,8 +71,16 @@ pub fn show_summary(report: &Report) {
 pub fn judge_coverage(report: &Report, fail_under: Option<Percent>, has_diff: bool) -> i32 {
     match report.coverage.as_ref().zip(fail_under).map(|(coverage, needed)| (coverage.totals().lines, needed)) {
         Some(_) if report.gaps.iter().any(tapline_cover::hides_added_code) => {
-            terminal::error("--fail-under cannot judge sources that cannot be found; give their folder with --root");
+            terminal::error("--fail-under cannot judge all that the diff adds; the warnings say why");
             exit::OWN_FAILURE
+        }
+        Some((lines, _)) if lines.total == 0 && report.coverage.iter().any(|it| it.totals().optimized_out > 0) => {
+            terminal::error("--fail-under has only lines without code of their own to judge; build with -O0 or /Od");
+            exit::OWN_FAILURE
+        }
+        Some((lines, _)) if lines.total == 0 && report.gaps.iter().any(tapline_cover::leaves_out_added_code) => {
+            terminal::note("the diff adds no code that is known to be in this build, so --fail-under passes");
+            exit::SUCCESS
         }
         Some((lines, _)) if lines.total == 0 && has_diff => {
             terminal::note("the diff adds no code, so --fail-under has nothing to ask for");

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tapline_core::Rva;
 
-pub use self::sections::Sections;
+pub use self::sections::{Sections, section_named};
 use self::units::{Unit, Units};
 use crate::Place;
 use crate::SourceFrame;

@@ -50,10 +50,13 @@ impl Sections {
         Sections { file, is_split, data: Default::default(), inflation: OnceLock::new() }
     }
 
+    fn section(&self, id: SectionId) -> Option<Section<'static, '_>> {
+        section_named(&self.file, if self.is_split { id.dwo_name()? } else { id.name() })
+    }
+
     /// `None` if the section is missing or empty.
     fn stored(&self, id: SectionId) -> Option<object::Result<CompressedData<'static>>> {
-        let name = if self.is_split { id.dwo_name()? } else { id.name() };
-        let stored = self.file.section_by_name(name)?.compressed_data();
+        let stored = self.section(id)?.compressed_data();
         (!stored.is_ok_and(|stored| stored.data.is_empty())).then_some(stored)
     }
 
@@ -68,7 +71,7 @@ impl Sections {
 
     fn read(&self, id: SectionId) -> io::Result<&'static [u8]> {
         let data = self.inflated(id)?;
-        let section = self.file.section_by_name(id.name()).filter(|_| self.file.kind() == ObjectKind::Relocatable);
+        let section = self.section(id).filter(|_| self.file.kind() == ObjectKind::Relocatable);
         Ok(section.filter(|_| !self.is_split).map_or(data, |section| self.relocated(&section, data.into()).leak()))
     }
 
@@ -124,6 +127,11 @@ impl Sections {
         let Ok(dwarf) = gimli::Dwarf::load(|id| Ok::<_, std::convert::Infallible>(self.get(id, gaps)));
         dwarf
     }
+}
+
+/// An object that gcc compiled for link-time optimization has no code yet, and names its sources in sections of its own.
+pub fn section_named<'a, 'file>(file: &'file object::File<'a>, name: &str) -> Option<Section<'a, 'file>> {
+    file.section_by_name(name).or_else(|| file.section_by_name(&format!(".gnu.debuglto_{name}")))
 }
 
 fn inflate(stored: CompressedData<'static>) -> io::Result<&'static [u8]> {

@@ -74,6 +74,8 @@ pub(crate) fn is_artificial(name: &str) -> bool {
         "__static_initialization_and_destruction",
         "__cxx_global_",
         "__clang_call_terminate",
+        "_sub_I_0",
+        "_sub_D_0",
         "__tcf_",
         "__tls_init",
         "TLS init function for ",

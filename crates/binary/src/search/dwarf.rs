@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use object::{Object, ObjectSection};
 
 use super::{Finder, GIVE_THE_RIGHT_ONE, OTHER_BUILD, Origin, Reach, Refusals};
-use crate::dwarf::{Dwarf, REBUILD};
+use crate::dwarf::{Dwarf, REBUILD, section_named};
 use crate::gaps::Gaps;
 use crate::image::{self, Image, ObjectFile};
 use crate::{Format, paths, system};
@@ -20,7 +20,7 @@ struct Proof<'a> {
 }
 
 fn has_dwarf(file: &object::File) -> bool {
-    file.section_by_name(".debug_info").is_some()
+    section_named(file, ".debug_info").is_some()
 }
 
 impl Finder {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tapline_binary::{Function, Place};
 use tapline_core::Rva;
-use tapline_source::{Clause, Macros};
+use tapline_source::{Clause, Macros, Outline};
 
 use super::Fact;
 use super::probes::Facts;
@@ -50,7 +50,9 @@ impl Chooser<'_> {
         let mut by_clause = BTreeMap::<(u32, usize), Candidates>::new();
         for decision in decisions(self.graph, self.classes, function, !self.code.has_funclets()) {
             let Some(place) = self.place_at(decision.rva) else { continue };
-            match self.written.outline(place.file).map(|outline| outline.clause_at(place.line)) {
+            let written_clause =
+                |outline: &Outline| outline.clause_at(place.line).filter(|_| !outline.is_defaulted(place.line));
+            match self.written.outline(place.file).map(written_clause) {
                 Some(Some(clause)) => by_clause.entry((place.file, clause)).or_default().jumps.push((place, decision)),
                 None if !function.is_artificial => chosen.jumps.push((place, decision)),
                 _ => {}

@@ -1,11 +1,11 @@
 //! Corrects the lines that a line table gives to code, where the source shows that they would mislead.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_binary::{Function, Place};
 use tapline_source::{Outline, StatementKind};
 
 use super::spans::{Line, Role, Spans};
-use crate::flow::{Class, Flow, Graph, catch_begins_at, row_at};
+use crate::flow::{Class, Flow, Graph, Op, catch_begins_at, row_at};
 use crate::written::Written;
 
 pub fn correct(spans: &mut Spans, graph: &Graph, classes: &[Class], function: &Function, written: &Written) {
@@ -21,7 +21,9 @@ pub fn correct(spans: &mut Spans, graph: &Graph, classes: &[Class], function: &F
     if function.is_artificial {
         in_compilers_function(&mut lines, function, written);
     }
-    if !function.is_optimized {
+    if function.is_optimized {
+        discount_speculation(&mut lines, spans, graph, written);
+    } else {
         lines.extend(endless_loops(spans, graph, classes, function, written));
         lines.extend(skipped_jumps(spans, graph, classes, function, written));
     }
@@ -54,6 +56,27 @@ fn in_compilers_function(lines: &mut Vec<Line>, function: &Function, written: &W
         let is_co_return = matches!(statements, [only] if only.kind == StatementKind::CoReturn);
         !is_co_return || function.is_optimized || co_returns.insert(line.place)
     });
+}
+
+/// An optimizer may run an arm of an `if` in any case, and then keep or drop its result. Such code shows only that the
+/// `if` was reached. It is known by sharing a block with the test, before it or before a `cmov` or its like.
+fn discount_speculation(lines: &mut [Line], spans: &Spans, graph: &Graph, written: &Written) {
+    let has_code = |line: &&Line| matches!(line.role, Role::Statement | Role::Code);
+    let clause = |line: &Line| written.outline(line.place.file)?.clause_at(line.place.line);
+    let key = |line: &Line, clause: usize| (spans.block_of(line.fact), line.place.file, clause);
+    let last_spans: FxHashMap<_, usize> =
+        lines.iter().filter(has_code).filter_map(|line| Some((key(line, clause(line)?), line.fact.index()))).collect();
+    let selects = |op: &Op| op.flow == Flow::Next && op.instruction.rflags_read() != 0;
+    for line in lines.iter_mut().filter(|line| has_code(&&**line)) {
+        let guard = written.outline(line.place.file).and_then(|outline| outline.guard_of(line.place.line));
+        let Some(&test) = guard.and_then(|guard| last_spans.get(&key(line, guard))) else { continue };
+        // Nothing is moved across a call.
+        let (first, last) = (test.min(line.fact.index()), test.max(line.fact.index()));
+        let is_adjacent = !spans.ends_in_call[first..last].contains(&true) && !spans.ends_in_call[line.fact.index()];
+        if is_adjacent && (line.fact.index() < test || graph.ops(spans.block_of(line.fact)).iter().any(selects)) {
+            line.role = Role::Speculated;
+        }
+    }
 }
 
 /// The `while` of a `do` ran if a jump did that has been given the line before it.

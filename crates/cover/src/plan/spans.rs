@@ -28,6 +28,8 @@ pub enum Role {
     StartAtJoin,
     /// One of its instructions, which may have been moved here.
     Code,
+    /// One of its instructions, moved to where it runs even if the statement does not.
+    Speculated,
 }
 
 #[derive(Default)]

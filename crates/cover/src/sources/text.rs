@@ -70,7 +70,7 @@ impl Source {
         let text = text::decode(&bytes, self.settings.source_encoding);
         let content = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         let language = Language::of(&self.path).filter(|_| self.settings.counts_absent_code);
-        let outline = || Outline::new(&content, language?);
+        let outline = || Outline::new(&content, language?, self.settings.system);
         let rest = || Text {
             checksum: source::checksum(&bytes),
             content: content.to_string(),

@@ -16,6 +16,7 @@ struct Evidence {
     start: Option<bool>,
     start_at_join: Option<bool>,
     code: Option<bool>,
+    speculated: Option<bool>,
 }
 
 /// Instructions may be moved to where they run in any case, and a start to where ways join. So a line is hit only if
@@ -30,11 +31,13 @@ pub(super) fn outcomes<'a>(lines: impl Iterator<Item = &'a Line>, ran: impl Fn(F
             Role::Start => note(&mut evidence.start),
             Role::StartAtJoin => note(&mut evidence.start_at_join),
             Role::Code => note(&mut evidence.code),
+            Role::Speculated => note(&mut evidence.speculated),
         }
     }
-    let outcome = |Evidence { start, start_at_join, code }| match (start.max(start_at_join), code) {
+    let outcome = |Evidence { start, start_at_join, code, speculated }| match (start.max(start_at_join), code) {
         (Some(true) | None, Some(true)) => Outcome::Hit,
         (Some(true), None) => Outcome::Unknown,
+        (None, None) if speculated == Some(true) => Outcome::Unknown,
         _ if start == Some(true) => Outcome::Unknown,
         _ => Outcome::Missed,
     };

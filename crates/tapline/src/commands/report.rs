@@ -60,12 +60,10 @@ pub fn execute(options: ReportOptions) -> Result<i32> {
 }
 
 fn select(report: &mut Report, selection: tapline_cover::Settings) -> Result<()> {
-    let Some(coverage) = &mut report.coverage else {
+    if report.coverage.is_none() {
         bail!("--diff and the filters need coverage, and these results hold none; make some with `tapline cover`");
-    };
-    let folders = std::env::current_dir().into_iter().chain(report.runs.iter().map(|run| (&run.directory).into()));
-    report.gaps.extend(tapline_cover::narrow(coverage, selection, &Vec::from_iter(folders))?);
-    Ok(())
+    }
+    Ok(tapline_cover::narrow(report, selection)?)
 }
 
 /// Looking at a run's snapshots, or at a part of its result, must not cost it the whole.

@@ -108,3 +108,97 @@ per_toolchain!(an_include_that_matches_nothing_is_named, [Gcc, Pdb64], |toolchai
     let run = program.tapline("cover --include add.c --include billing.c").dir(&dir).run().exits(0);
     assert_eq!(run.says("--include billing.c: matches no source").result().gaps("source").len(), 1);
 });
+
+const UNUSED: &str = "struct Items {};
+struct Options {
+    int (*retry)(int) = [](int tries) {
+        return tries + 1;
+    };
+};
+inline int size(Items items = {}) {
+    return 1;
+}
+#if defined(__linux__) || defined(_WIN32)
+inline int here() {
+    return 2;
+}
+#endif
+#ifdef __APPLE__
+inline int elsewhere() {
+    return 3;
+}
+#endif
+#ifdef FEATURE
+inline int perhaps() {
+    return 4;
+}
+#endif
+";
+
+/// Runs the gate, during a run and afterwards, on a diff that adds one line of `name`.
+fn gate(program: &Artifact, toolchain: Toolchain, dir: &Scratch, name: &str, line: u32, code: i32, words: &str) {
+    dir.write("pr.diff", adds(name, line, "text"));
+    program.tapline("cover -o whole").dir(dir).run().exits(0);
+    program.tapline("cover --diff pr.diff --fail-under 100").dir(dir).run().exits(code).says(words);
+    toolchain.system().tapline("report whole --diff pr.diff --fail-under 100").dir(dir).run().exits(code).says(words);
+}
+
+per_toolchain!(added_code_never_passes_for_no_code, [Gcc, Pdb64], |toolchain| {
+    let dir = Scratch::new();
+    dir.write("unused.h", UNUSED);
+    dir.write("unbuilt.c", "int broken(void) {\n    return 5 + + ) ( ;\n}\n");
+    let program = toolchain.compile(dir.write("main.cpp", "#include \"unused.h\"\nint main() { return 0; }\n"), "");
+    for (line, code, words) in [
+        (4, 24, "0 of 1"),
+        (8, 24, "0 of 1"),
+        (12, 24, "0 of 1"),
+        (17, 0, "adds no code, so"),
+        (22, 0, "no binary shows to have been compiled, so they are not counted: 22"),
+    ] {
+        gate(&program, toolchain, &dir, "unused.h", line, code, words);
+    }
+    gate(&program, toolchain, &dir, "unbuilt.c", 2, 125, "do not parse: 2");
+});
+
+per_toolchain!(a_source_that_changed_since_the_build_is_not_judged, [Gcc, Pdb64], |toolchain| {
+    let (dir, program) = project(toolchain);
+    dir.write("src/add.c", format!("\n{ADD}"));
+    gate(&program, toolchain, &dir, "src/add.c", 2, 125, "has changed since the build");
+});
+
+#[cfg(unix)]
+#[test]
+fn a_mistyped_include_does_not_pass_the_gate() {
+    let (dir, program) = project(Gcc);
+    dir.write("pr.diff", adds("src/billing.c", 1, BILLING));
+    program.tapline("cover -o whole").dir(&dir).run().exits(0);
+    let report = System::Linux.tapline("report whole --diff pr.diff --fail-under 100 --include srcc");
+    report.dir(&dir).run().exits(125).says("--include srcc: matches no source");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_archive_for_link_time_optimization_names_its_sources() {
+    let (dir, program) = project(Gcc);
+    System::Linux.command("gcc").args(["-g", "-O2", "-flto", "-c", "src/billing.c"]).dir(&dir).run().exits(0);
+    System::Linux.command("llvm-ar-19").args(["rcS", "lto.a", "billing.o"]).dir(&dir).run().exits(0);
+    let result = program.tapline("cover --objects lto.a").dir(&dir).run().exits(0).result();
+    assert_eq!(result.lines("billing.c").missed, [1, 2, 3, 4, 5]);
+}
+
+const CLAMP: &str = "__attribute__((noinline)) int clamp(int x, int y) {
+    if (x > 100)
+        y = 100;
+    return y * 3;
+}
+int main(int count, char **words) {
+    return clamp(count, count) - 3;
+}
+";
+
+#[cfg(unix)]
+per_toolchain!(an_arm_that_the_optimizer_runs_in_any_case_is_not_hit, [Gcc, Clang], |toolchain| {
+    let dir = Scratch::new();
+    let program = toolchain.compile(dir.write("clamp.c", CLAMP), "-O2");
+    gate(&program, toolchain, &dir, "clamp.c", 3, 125, "only lines without code of their own");
+});

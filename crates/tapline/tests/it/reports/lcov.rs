@@ -102,9 +102,16 @@ fn templates_and_lambdas(toolchain: Toolchain, flags: &str) {
     assert_read_alike(&dir);
 
     dir.copy(dir.join(EXPORT), "less.info");
-    toolchain.system().tapline("report tapline-report more --export lcov").dir(&dir).run().exits(0);
+    let missed = Results::read(dir.join("tapline-report/result.json")).lines("nested.cpp").missed;
+    let merged = toolchain.system().tapline("report tapline-report more --export lcov").dir(&dir).run().exits(0);
     assert_read_alike(&dir);
-    assert_counts(&dir, "lcov -a less.info -a more/lcov.info -o both.info", &[(totals(&dir).lines, "line")]);
+    // LCOV cannot say that a line has no code, so one that is missed in the other run stays missed.
+    let (mut lines, without_code) =
+        (totals(&dir).lines, &merged.result().file_entries("nested.cpp")[0]["optimized_out"].clone());
+    lines.total +=
+        missed.iter().filter(|&&line| without_code.as_array().is_some_and(|it| it.contains(&line.into()))).count()
+            as u64;
+    assert_counts(&dir, "lcov -a less.info -a more/lcov.info -o both.info", &[(lines, "line")]);
 }
 
 #[test]
