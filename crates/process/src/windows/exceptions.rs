@@ -36,8 +36,8 @@ pub struct Exceptions {
     pub break_in_threads: BTreeSet<ThreadId>,
     pub planted_in_ntdll: BTreeSet<Address>,
     continue_after_cpp_exception: bool,
-    /// The last exception that each thread's handlers were offered.
-    offered: BTreeMap<ThreadId, (i32, Address)>,
+    /// The exceptions that each thread's handlers were offered. The last is not enough: a handler may run into a probe.
+    offered: BTreeMap<ThreadId, BTreeSet<(i32, Address)>>,
     call_routine: Option<Address>,
     filter: Filter,
 }
@@ -64,7 +64,7 @@ impl Target {
         if !exception.is_first_chance {
             return self.handle_second_chance(thread, &exception);
         }
-        self.exceptions.offered.insert(thread, (exception.code, exception.address));
+        self.exceptions.offered.entry(thread).or_default().insert((exception.code, exception.address));
         match exception.code {
             STATUS_BREAKPOINT => return self.handle_breakpoint(thread, exception.address),
             // Without a debugger, closing a bad handle merely fails.
@@ -137,7 +137,8 @@ impl Target {
             return Ok(());
         }
         // An exception with no first chance is a fail-fast, or one that the filter has declined.
-        let was_offered = self.exceptions.offered.remove(&thread) == Some((exception.code, exception.address));
+        let was_offered =
+            self.exceptions.offered.entry(thread).or_default().remove(&(exception.code, exception.address));
         let (remote, system) = (&self.remote, &self.system);
         let call_filter = |thread| self.exceptions.filter.call(remote, system, thread, exception);
         if self.threads.get(&thread).filter(|_| was_offered).and_then(call_filter).is_some() {

@@ -19,6 +19,22 @@ per_toolchain!(exceptions_are_as_without_a_debugger, [Pdb64, Pdb32], |toolchain|
     assert_eq!(program.tapline("check").run().exits(alone.code).stdout, alone.stdout);
 });
 
+const FIRST_FAULT: &str = "#include <windows.h>
+static LONG CALLBACK decline(EXCEPTION_POINTERS *pointers) { return EXCEPTION_CONTINUE_SEARCH; }
+static LONG CALLBACK filter(EXCEPTION_POINTERS *pointers) { ExitProcess(7); }
+static DWORD WINAPI crash(void *nothing) { return *(volatile int *)nothing; }
+int main(void) {
+    AddVectoredExceptionHandler(1, decline);
+    SetUnhandledExceptionFilter(filter);
+    WaitForSingleObject(CreateThread(NULL, 0, crash, NULL, 0, NULL), INFINITE);
+}
+";
+
+per_toolchain!(a_probe_in_a_handler_does_not_skip_the_crash_filter, [Pdb64, Pdb32], |toolchain| {
+    let dir = Scratch::new();
+    toolchain.compile(dir.write("first_fault.c", FIRST_FAULT), "").tapline("cover").run().exits(7);
+});
+
 per_toolchain!(the_debug_heap_is_off, [Pdb64, Pdb32], |toolchain| {
     let run = toolchain.compile("windows/debug_heap.c", "").tapline("check").run().exits(0);
     assert_eq!(run.stdout, "flags 0, filled blocks 0\n");
