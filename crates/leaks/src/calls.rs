@@ -2,7 +2,7 @@
 
 use tapline_agent::layout::{Hook, PAGE, call};
 use tapline_core::Address;
-use tapline_process::{Process, Result, ThreadState};
+use tapline_process::{Process, ReadMemory, Result, ThreadState};
 
 use crate::allocators::Signature;
 use crate::hook::{Abi, Hooks, trampoline};
@@ -21,14 +21,14 @@ pub struct OpenCall<'a> {
 
 impl OpenCall<'_> {
     /// One of the words of [`call`].
-    pub fn word(&self, process: &dyn Process, index: u8) -> u64 {
+    pub fn word(&self, process: &dyn ReadMemory, index: u8) -> u64 {
         let address = self.frame + u64::from(index) * process.bitness().pointer_size();
         process.read_pointer(address).map_or(0, |word| word.0)
     }
 }
 
 /// A wrapper's frame holds its trampoline's address and, until it returns, its hook's.
-pub fn open_calls<'a>(process: &dyn Process, thread: &ThreadState, hooks: &'a Hooks) -> Vec<OpenCall<'a>> {
+pub fn open_calls<'a>(process: &dyn ReadMemory, thread: &ThreadState, hooks: &'a Hooks) -> Vec<OpenCall<'a>> {
     let width = process.bitness().pointer_size();
     let sp = thread.registers.sp().align_down(width);
     let words = top_of_stack(process, thread);
@@ -61,7 +61,7 @@ pub fn move_threads(process: &mut dyn Process, abi: Abi, moves: &[(Address, Addr
     Ok(())
 }
 
-fn top_of_stack(process: &dyn Process, thread: &ThreadState) -> Vec<u64> {
+fn top_of_stack(process: &dyn ReadMemory, thread: &ThreadState) -> Vec<u64> {
     let sp = thread.registers.sp().align_down(process.bitness().pointer_size());
     let end = thread.stack.as_ref().filter(|stack| stack.contains(&sp)).map(|stack| stack.end);
     let limit = end.unwrap_or(Address(u64::MAX)).min(sp + SEARCHED);

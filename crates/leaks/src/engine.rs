@@ -10,8 +10,9 @@ use tapline_model::{Family, Leaks};
 use tapline_process::{Module, Origin, Process, Result};
 
 use crate::allocators::Survey;
-use crate::findings::{Effort, Findings};
+use crate::findings::Findings;
 use crate::module::{LoadedModule, stable_hash};
+use crate::scan::Effort;
 use crate::sites::SiteBuilder;
 use crate::symbols::Symbolizer;
 use crate::target::Target;
@@ -123,7 +124,8 @@ impl Engine {
     fn examine(&mut self, process: &mut dyn Process, effort: Effort) -> Result<()> {
         let pid = process.info().pid;
         if let Some(target) = self.targets.get(&pid) {
-            self.latest.insert(pid, Findings::take(process, target, &self.settings, effort)?);
+            let pending = Findings::capture(process, target, &self.settings, effort)?;
+            self.latest.insert(pid, pending.analyse()?);
         }
         Ok(())
     }

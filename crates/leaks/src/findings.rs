@@ -1,50 +1,19 @@
 //! What one scan of one process found.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::{Gap, GapKind};
-use tapline_model::{Family, HookedModule, Kind, LeakModule, LeakProcess};
+use tapline_heap::StackId;
+use tapline_model::{Family, HookedModule, LeakModule, LeakProcess};
 use tapline_process::{Process, Result};
 
 use crate::Settings;
-use crate::agent::{Block, StackId};
 use crate::module::LoadedModule;
-use crate::scan::{Inventory, Scan};
-use crate::target::{Sight, Target, Tracking};
+use crate::scan::{Capture, Effort, Outcome, Tally};
+use crate::target::{Target, Tracking};
 use crate::trace::Trace;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Group {
-    pub stack: StackId,
-    pub kind: Kind,
-    /// For indirect blocks, the stack of the lost one that they hang from: suppressing that hides them too.
-    pub leader: Option<StackId>,
-}
-
-/// How many blocks of each size are in each group.
-pub struct Tally {
-    pub counts: FxHashMap<(Group, u64), u64>,
-    sizes: RangeInclusive<u64>,
-}
-
-impl Tally {
-    #[inline]
-    pub fn add(&mut self, block: &Block, kind: Kind, leader: Option<StackId>) {
-        if self.sizes.contains(&block.size) {
-            *self.counts.entry((Group { stack: block.stack, kind, leader }, block.size)).or_default() += 1;
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effort {
-    Judge,
-    /// All blocks count as reachable, and the process runs on.
-    Count,
-}
 
 pub struct Findings {
     pub process: LeakProcess,
@@ -54,8 +23,27 @@ pub struct Findings {
     pub gaps: Vec<Gap>,
 }
 
+/// A process as it was captured. It is `Send`, and needs nothing more of the process or the tracer.
+pub struct Pending {
+    /// What is known without an analysis.
+    findings: Findings,
+    capture: Option<Capture>,
+    families: Vec<Family>,
+}
+
+impl Pending {
+    pub fn analyse(self) -> Result<Findings> {
+        let Pending { mut findings, capture, families } = self;
+        if let Some(capture) = capture {
+            findings.fill(capture.analyse()?, &families);
+        }
+        Ok(findings)
+    }
+}
+
 impl Findings {
-    pub fn take(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Findings> {
+    /// The short part of a scan, which needs the process.
+    pub fn capture(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Pending> {
         let info = process.info();
         let mut findings = Findings {
             process: LeakProcess {
@@ -72,44 +60,25 @@ impl Findings {
             },
             modules: Vec::new(),
             traces: FxHashMap::default(),
-            tally: Tally { counts: FxHashMap::default(), sizes: settings.sizes.clone() },
+            tally: Tally::default(),
             gaps: Vec::new(),
         };
-        match &target.tracking {
+        let capture = match &target.tracking {
             Some(tracking) if !findings.process.hooks.is_empty() => {
-                findings.fill(process, tracking, target.sight, settings, effort)?;
+                findings.modules = tracking.modules.loaded().cloned().collect();
+                Some(Capture::take(process, tracking, target.sight, settings, effort)?)
             }
-            _ => findings.gaps.push(no_allocator(&findings.process.program, target)),
-        }
-        Ok(findings)
+            _ => {
+                findings.gaps.push(no_allocator(&findings.process.program, target));
+                None
+            }
+        };
+        Ok(Pending { findings, capture, families: settings.families.iter().copied().collect() })
     }
 
-    fn fill(
-        &mut self,
-        process: &mut dyn Process,
-        tracking: &Tracking,
-        sight: Sight,
-        settings: &Settings,
-        effort: Effort,
-    ) -> Result<()> {
-        if effort == Effort::Judge {
-            process.pause()?;
-        }
-        let judges_mappings = settings.families.contains(&Family::Virtual);
-        let (blocks, mappings) = tracking.agent.allocations(process)?;
-        self.process.allocations = blocks.saturating_add(if judges_mappings { mappings } else { 0 });
-
-        let inventory = Inventory::take(process, tracking)?;
-        let dropped = tracking.agent.totals(process)?.dropped;
-        if effort == Effort::Judge {
-            let omits_malloc = !tracking.abi.has_heap_below_malloc() && !settings.families.contains(&Family::Crt);
-            let sight = if dropped != 0 || omits_malloc || inventory.is_damaged { Sight::Partial } else { sight };
-            Scan { tracking, inventory: &inventory, sight, judges_mappings }.run(process, &mut self.tally)?;
-        } else {
-            let all = inventory.blocks.iter().chain(inventory.mappings.iter().map(|(block, _)| block));
-            all.for_each(|block| self.tally.add(block, Kind::Reachable, None));
-        }
-
+    fn fill(&mut self, outcome: Outcome, families: &[Family]) {
+        let Outcome { allocations, dropped, is_damaged, traces, tally } = outcome;
+        self.process.allocations = allocations;
         let subject = self.process.pid.named(&self.process.program);
         if dropped != 0 {
             let problem = format!("{dropped} allocations were not recorded, for lack of memory or of room in a table");
@@ -118,20 +87,19 @@ impl Findings {
                     .with_remedy("raise its memory limit, or lower --stack-depth"),
             );
         }
-        if inventory.is_damaged {
+        if is_damaged {
             let problem = "it overwrote tapline's records, so blocks are missing and the numbers may be wrong";
             let gap = Gap::new(GapKind::UnobservedProcess, &subject, problem);
             self.gaps.push(gap.with_remedy("look for a stray write with a memory checker"));
         }
 
-        self.traces = inventory.traces;
-        self.tally.counts.retain(|(group, _), _| settings.families.contains(&self.traces[&group.stack].family));
+        (self.traces, self.tally) = (traces, tally);
+        self.tally.counts.retain(|(group, _), _| families.contains(&self.traces[&group.stack].family));
         let on_stacks =
             self.traces.values().flat_map(|trace| trace.callers.iter().filter_map(|caller| caller.module()));
         let mut seen = FxHashSet::default();
-        let modules = tracking.modules.loaded().chain(on_stacks);
+        let modules = self.modules.iter().chain(on_stacks);
         self.modules = modules.filter(|module| seen.insert((module.base, module.identity))).cloned().collect();
-        Ok(())
     }
 
     pub fn stored_modules(&self) -> impl Iterator<Item = LeakModule> {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tapline_core::{Gap, GapKind};
+use tapline_heap::StackId;
 use tapline_model::{Frame, Kind, Leaks, Site, SizeCount, Suppressed};
 
 use crate::Settings;
-use crate::agent::StackId;
-use crate::findings::{Findings, Group};
+use crate::findings::Findings;
+use crate::scan::Group;
 use crate::suppress::{self, Names, Rule};
 use crate::symbols::Symbolizer;
 use crate::trace::{Caller, Trace};

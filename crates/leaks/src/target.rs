@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tapline_binary::UnwindRow;
 use tapline_core::{Address, Detour, Gap, GapKind};
+use tapline_heap::Sight;
 use tapline_process::{Error, Origin, Process, Result};
 
 use crate::agent::{Agent, Image, ModuleTable};
@@ -17,14 +18,6 @@ use crate::{Settings, StackWalk, choice};
 const MIN_WALK: u32 = 24;
 /// Room for the frames of allocators that have no hook of their own, which are left out later.
 const EXTRA_WALK: u32 = 2;
-
-/// Which of a process's allocations have been seen, from the fewest to the most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
-    Partial,
-    SinceAttach,
-    All,
-}
 
 #[derive(Clone)]
 pub struct Target {

@@ -6,6 +6,7 @@ mod event;
 mod launch;
 mod process;
 mod requests;
+mod snapshot;
 mod tracer;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -16,5 +17,6 @@ pub use error::{Error, Result};
 pub use event::{Event, Exit, Origin, Trap};
 pub use launch::Launch;
 pub use platform::{attach, control, find_program, launch, list_processes, modules_of};
-pub use process::{Access, Module, Process, ProcessInfo, Region, RegionKind, Registers, ThreadState};
+pub use process::{Access, Module, Process, ProcessInfo, ReadMemory, Region, RegionKind, Registers, ThreadState};
+pub use snapshot::Snapshot;
 pub use tracer::{Tracer, Waker};

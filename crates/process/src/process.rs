@@ -8,19 +8,11 @@ use std::sync::Arc;
 
 use tapline_core::{Address, Bitness, Pid, ThreadId};
 
-use crate::Result;
+use crate::{Result, Snapshot};
 
-pub trait Process {
-    fn info(&self) -> &ProcessInfo;
-
+/// The memory of a [`Process`] or of a [`Snapshot`].
+pub trait ReadMemory {
     fn bitness(&self) -> Bitness;
-
-    /// Stops every thread until the next [`Tracer::wait`](crate::Tracer::wait). Cheap if they are stopped already.
-    /// A thread that had just trapped still gets its [`Event::Trap`](crate::Event::Trap) later.
-    fn pause(&mut self) -> Result<()>;
-
-    /// Whether no thread is running right now. Cheap.
-    fn is_paused(&self) -> bool;
 
     /// Fills `buffer`, or fails. Threads may be running.
     fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()>;
@@ -29,6 +21,23 @@ pub trait Process {
     fn read_pointer(&self, address: Address) -> Result<Address> {
         read_pointer(self.bitness(), |word| self.read(address, word))
     }
+
+    /// The parts of `range` that may hold something other than what was mapped. Reading the rest is slow, and could
+    /// make the system commit it.
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        vec![range]
+    }
+}
+
+pub trait Process: ReadMemory {
+    fn info(&self) -> &ProcessInfo;
+
+    /// Stops every thread until the next [`Tracer::wait`](crate::Tracer::wait). Cheap if they are stopped already.
+    /// A thread that had just trapped still gets its [`Event::Trap`](crate::Event::Trap) later.
+    fn pause(&mut self) -> Result<()>;
+
+    /// Whether no thread is running right now. Cheap.
+    fn is_paused(&self) -> bool;
 
     /// Writes data or code, whatever its protection, which is as before afterwards. Threads may be running: they see
     /// a single byte change at once.
@@ -50,18 +59,15 @@ pub trait Process {
     /// Accessible memory, in address order.
     fn regions(&self) -> Result<Vec<Region>>;
 
-    /// The parts of `range` that may hold something other than what was mapped. Reading the rest is slow, and could
-    /// make the system commit it.
-    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
-        vec![range]
-    }
-
     /// Pauses the process and describes its threads. At [`Event::Ending`](crate::Event::Ending) these include the
     /// threads that the ending itself killed.
     fn threads(&mut self) -> Result<Vec<ThreadState>>;
 
-    /// Stacks of threads that have ended, which the runtime keeps mapped for reuse. The process is paused.
-    fn dead_stacks(&self) -> Result<Vec<Range<Address>>>;
+    /// Pauses the process and captures its memory and threads.
+    fn snapshot(&mut self) -> Result<Snapshot>;
+
+    /// A snapshot without threads that reads the process in place while it runs, and so may be inconsistent.
+    fn live_view(&self) -> Result<Snapshot>;
 
     /// Of a stopped thread.
     fn registers(&self, thread: ThreadId) -> Result<Registers>;

@@ -1,36 +1,20 @@
 //! Reading the blocks and mappings that the agent recorded.
 
-use std::ops::Range;
-
+use rayon::prelude::*;
 use tapline_agent::layout::{
-    DIRECTORY_SIZE, LARGE, LARGE_TABLE, Layer, Leaf, LeafKey, MAPPING_BUSY, MAX_MAPPINGS, Mapping, PAGE, SMALL_GRANULE,
+    self, DIRECTORY_SIZE, LARGE, LARGE_TABLE, Leaf, LeafKey, MAPPING_BUSY, MAX_MAPPINGS, Mapping, PAGE, SMALL_GRANULE,
     Slot,
 };
 use tapline_core::Address;
-use tapline_process::{Process, Result};
+use tapline_heap::{Block, Layer, StackId};
+use tapline_process::{ReadMemory, Result, Snapshot};
 
-use super::{Agent, Chunks, StackId, field, read_array, read_sparse};
+use super::{Agent, Chunks, field, read_array, read_sparse};
 
 /// A larger freed block has probably been unmapped, and its addresses put to other uses.
 const MAX_FREED: u64 = 128 << 10;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Block {
-    pub start: Address,
-    pub size: u64,
-    pub stack: StackId,
-    pub layer: Layer,
-}
-
-impl Block {
-    pub fn end(&self) -> Address {
-        self.start + self.size
-    }
-
-    pub fn range(&self) -> Range<Address> {
-        self.start..self.end()
-    }
-}
+/// Spans are read in parallel and then joined, so this many are held twice.
+const SPANS_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub struct Blocks {
@@ -45,12 +29,12 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub fn read(process: &dyn Process, agent: &Agent) -> Result<Blocks> {
-        let mut leaves: Vec<Leaf> = read_sparse(process, field!(agent, directory), DIRECTORY_SIZE)?;
+    pub fn read(snapshot: &Snapshot, agent: &Agent) -> Result<Blocks> {
+        let mut leaves: Vec<Leaf> = read_sparse(snapshot, field!(agent, directory), DIRECTORY_SIZE)?;
         leaves.retain(|leaf| leaf.key != 0 && leaf.slots != 0);
         let listed = leaves.len();
         // Read second, since a running process may be adding to both.
-        let chunks = Chunks::read(process, field!(agent, leaf_arena))?;
+        let chunks = Chunks::read(snapshot, field!(agent, leaf_arena))?;
         leaves.retain(|leaf| is_sound(leaf, &chunks));
         // Leaves that shared slots would have tapline hold more than the process does.
         leaves.sort_unstable_by_key(|leaf| leaf.slots);
@@ -58,16 +42,17 @@ impl Blocks {
         leaves.sort_unstable_by_key(|leaf| leaf.key);
 
         let mut blocks = Blocks { is_damaged: leaves.len() < listed, ..Blocks::default() };
-        for span in leaves.chunk_by(|a, b| LeafKey(a.key).start() == LeafKey(b.key).start()) {
-            let first = blocks.live.len();
-            for leaf in span {
-                blocks.add_leaf(process, LeafKey(leaf.key), Address(leaf.slots))?;
+        let spans: Vec<_> = leaves.chunk_by(|a, b| LeafKey(a.key).start() == LeafKey(b.key).start()).collect();
+        for batch in spans.chunks(SPANS_AT_ONCE) {
+            let read: Result<Vec<_>> = batch.par_iter().map(|span| Blocks::of_span(snapshot, span)).collect();
+            for span in read? {
+                blocks.live.extend(span.live);
+                blocks.freed.extend(span.freed);
             }
-            blocks.live[first..].sort_by_key(|block| block.start);
         }
 
-        let count = MAX_MAPPINGS.min(agent.totals(process)?.mapping_count as usize);
-        for mapping in read_array::<Mapping>(process, field!(agent, run.mappings), count)? {
+        let count = MAX_MAPPINGS.min(agent.totals(snapshot)?.mapping_count as usize);
+        for mapping in read_array::<Mapping>(snapshot, field!(agent, run.mappings), count)? {
             let stack = StackId((mapping.stack & !MAPPING_BUSY) as u32);
             if stack.0 != 0 && mapping.start < mapping.end {
                 let (start, size) = (Address(mapping.start), mapping.end - mapping.start);
@@ -78,20 +63,31 @@ impl Blocks {
         Ok(blocks)
     }
 
-    fn add_leaf(&mut self, process: &dyn Process, key: LeafKey, slots: Address) -> Result<()> {
+    /// `leaves` are those of one span of addresses.
+    fn of_span(snapshot: &Snapshot, leaves: &[Leaf]) -> Result<Blocks> {
+        let mut blocks = Blocks::default();
+        for leaf in leaves {
+            blocks.add_leaf(snapshot, LeafKey(leaf.key), Address(leaf.slots))?;
+        }
+        blocks.live.sort_by_key(|block| block.start);
+        Ok(blocks)
+    }
+
+    fn add_leaf(&mut self, snapshot: &Snapshot, key: LeafKey, slots: Address) -> Result<()> {
         let start = Address(key.start());
-        for part in process.touched(slots..slots + key.bytes()) {
+        let layer = if key.layer() == layout::Layer::Pool { Layer::Pool } else { Layer::Heap };
+        for part in snapshot.touched(slots..slots + key.bytes()) {
             let (skipped, bytes) = (part.start - slots, (part.end - part.start) as usize);
             if key.table() == LARGE_TABLE {
-                let used = (skipped / 8..).zip(read_array::<u64>(process, part.start, bytes / 8)?);
+                let used = (skipped / 8..).zip(read_array::<u64>(snapshot, part.start, bytes / 8)?);
                 for (index, slot) in used.filter(|(_, slot)| *slot != 0) {
-                    self.add(start + index * LARGE + Slot(slot).offset(), Slot(slot), key.layer());
+                    self.add(start + index * LARGE + Slot(slot).offset(), Slot(slot), layer);
                 }
             } else {
-                let used = (skipped / 4..).zip(read_array::<u32>(process, part.start, bytes / 4)?);
+                let used = (skipped / 4..).zip(read_array::<u32>(snapshot, part.start, bytes / 4)?);
                 for (index, slot) in used.filter(|(_, slot)| *slot != 0) {
                     let address = start + index * SMALL_GRANULE + u64::from(key.table());
-                    self.add(address, Slot::from_small(slot), key.layer());
+                    self.add(address, Slot::from_small(slot), layer);
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tapline_agent::layout::{Chunk, LARGEST_CHUNK, PAGE};
 use tapline_core::Address;
-use tapline_process::{Process, Result};
+use tapline_process::{ReadMemory, Result};
 
 use super::read;
 
@@ -14,7 +14,7 @@ pub struct Chunks(BTreeMap<Address, Address>);
 
 impl Chunks {
     /// Stops at a header that the program has overwritten, which must not make tapline discard the program's own pages.
-    pub fn read(process: &dyn Process, arena: Address) -> Result<Chunks> {
+    pub fn read(process: &dyn ReadMemory, arena: Address) -> Result<Chunks> {
         let (mut next, mut ends) = (Address(read(process, arena)?), BTreeMap::new());
         while next != Address(0) && next.align_down(PAGE) == next && !ends.contains_key(&next) {
             let Some(chunk) = read(process, next).ok().filter(is_sound) else { break };

@@ -10,18 +10,18 @@ mod stacks;
 use std::mem::offset_of;
 use std::ops::Range;
 
-pub use blocks::{Block, Blocks};
+pub use blocks::Blocks;
 use bytemuck::Pod;
 use chunks::Chunks;
 pub use image::Image;
 pub use modules::ModuleTable;
-pub use stacks::{RecordedStack, StackId, StackReader};
+pub use stacks::{RecordedStack, StackReader};
 use tapline_agent::layout::{
     BLOCKS_SEEN, COUNTERS, Config, EXIT_NOTES, Entries, ExitNote, Hook, MAPPINGS_SEEN, MAX_HOOKS, PAGE, Run, State,
     Totals,
 };
 use tapline_core::Address;
-use tapline_process::{Access, Process, RegionKind, Result};
+use tapline_process::{Access, Process, ReadMemory, RegionKind, Result};
 
 /// Where a field of the agent's state is.
 macro_rules! field {
@@ -89,7 +89,7 @@ impl Agent {
     }
 
     /// False if the program is seen to have overwritten the state.
-    pub fn is_intact(&self, process: &dyn Process) -> bool {
+    pub fn is_intact(&self, process: &dyn ReadMemory) -> bool {
         self.config(process).is_ok_and(|config| config == self.completing(config))
     }
 
@@ -113,11 +113,11 @@ impl Agent {
         field!(self, hooks) + (index * size_of::<Hook>()) as u64
     }
 
-    pub fn config(&self, process: &dyn Process) -> Result<Config> {
+    pub fn config(&self, process: &dyn ReadMemory) -> Result<Config> {
         read(process, field!(self, config))
     }
 
-    pub fn read_hooks(&self, process: &dyn Process) -> Result<Vec<Hook>> {
+    pub fn read_hooks(&self, process: &dyn ReadMemory) -> Result<Vec<Hook>> {
         read_array(process, self.hook_address(0), MAX_HOOKS.min(self.config(process)?.hook_count as usize))
     }
 
@@ -141,16 +141,16 @@ impl Agent {
         process.write(field!(self, run.allocations), &[0; COUNTERS * 64])
     }
 
-    pub fn totals(&self, process: &dyn Process) -> Result<Totals> {
+    pub fn totals(&self, process: &dyn ReadMemory) -> Result<Totals> {
         read(process, field!(self, run.totals))
     }
 
-    pub fn exit_notes(&self, process: &dyn Process) -> Result<Vec<ExitNote>> {
+    pub fn exit_notes(&self, process: &dyn ReadMemory) -> Result<Vec<ExitNote>> {
         read_array(process, field!(self, run.exits), EXIT_NOTES)
     }
 
     /// How many blocks, and how many mappings, have been allocated.
-    pub fn allocations(&self, process: &dyn Process) -> Result<(u64, u64)> {
+    pub fn allocations(&self, process: &dyn ReadMemory) -> Result<(u64, u64)> {
         let lines: Vec<[u64; 8]> = read_array(process, field!(self, run.allocations), COUNTERS)?;
         let sum = |column: usize| lines.iter().fold(0u64, |sum, line| sum.saturating_add(line[column]));
         Ok((sum(BLOCKS_SEEN), sum(MAPPINGS_SEEN)))
@@ -165,7 +165,7 @@ impl Agent {
     }
 
     /// All the memory that the agent keeps addresses in.
-    pub fn memory(&self, process: &dyn Process) -> Result<Vec<Range<Address>>> {
+    pub fn memory(&self, process: &dyn ReadMemory) -> Result<Vec<Range<Address>>> {
         let leaves = Chunks::read(process, field!(self, leaf_arena))?;
         let stacks = Chunks::read(process, field!(self, stack_arena))?;
         let own = self.code.start - PAGE..self.state() + size_of::<State>() as u64;
@@ -173,13 +173,13 @@ impl Agent {
     }
 }
 
-pub fn read<T: Pod>(process: &dyn Process, address: Address) -> Result<T> {
+pub fn read<T: Pod>(process: &dyn ReadMemory, address: Address) -> Result<T> {
     let mut value = T::zeroed();
     process.read(address, bytemuck::bytes_of_mut(&mut value))?;
     Ok(value)
 }
 
-pub fn read_array<T: Pod>(process: &dyn Process, address: Address, count: usize) -> Result<Vec<T>> {
+pub fn read_array<T: Pod>(process: &dyn ReadMemory, address: Address, count: usize) -> Result<Vec<T>> {
     let mut values = bytemuck::zeroed_vec(count);
     if count > 0 {
         process.read(address, bytemuck::cast_slice_mut(&mut values))?;
@@ -188,7 +188,7 @@ pub fn read_array<T: Pod>(process: &dyn Process, address: Address, count: usize)
 }
 
 /// As [`read_array`], for a table that is mostly untouched, and should stay so.
-fn read_sparse<T: Pod>(process: &dyn Process, address: Address, count: usize) -> Result<Vec<T>> {
+fn read_sparse<T: Pod>(process: &dyn ReadMemory, address: Address, count: usize) -> Result<Vec<T>> {
     let mut values = bytemuck::zeroed_vec(count);
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
     for part in process.touched(address..address + bytes.len() as u64) {

@@ -5,12 +5,10 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use tapline_agent::layout::{Check, PAGE, STACK_PAGES, STACKS_PER_PAGE, Stack, StackFrame, StackKey};
 use tapline_core::Address;
-use tapline_process::{Process, Result};
+use tapline_heap::StackId;
+use tapline_process::{ReadMemory, Result};
 
 use super::{Agent, field, read_array};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StackId(pub u32);
 
 #[derive(Clone)]
 pub struct RecordedStack {
@@ -22,13 +20,13 @@ pub struct RecordedStack {
 
 /// Records lie close together, so the target is read by the page.
 pub struct StackReader<'a> {
-    process: &'a dyn Process,
+    process: &'a dyn ReadMemory,
     index: Vec<u64>,
     pages: FxHashMap<Address, Vec<u64>>,
 }
 
 impl<'a> StackReader<'a> {
-    pub fn new(process: &'a dyn Process, agent: &Agent) -> Result<StackReader<'a>> {
+    pub fn new(process: &'a dyn ReadMemory, agent: &Agent) -> Result<StackReader<'a>> {
         let index = read_array(process, field!(agent, stack_pages), STACK_PAGES)?;
         Ok(StackReader { process, index, pages: FxHashMap::default() })
     }

@@ -1,122 +1,123 @@
-//! The reachability scan: from outside, with the process paused.
+//! A scan in two steps: a short capture on the tracer's thread, and an analysis that needs no process.
+//!
+//! The analysis reads the agent's records, and gives them to `tapline_heap` with what the modules tell.
 
-mod graph;
-mod interior;
-mod inventory;
-mod memory;
-mod ranges;
-mod roots;
-mod segments;
+mod records;
+mod runtime;
+mod tally;
 mod threads;
 
-use graph::{BlockIndex, Edge, Graph, Verdicts};
-pub use inventory::Inventory;
-use memory::Memory;
-use ranges::RangeSet;
-use roots::Roots;
-use rustc_hash::{FxHashMap, FxHashSet};
-use tapline_agent::layout::{Layer, PAGE};
-use tapline_core::Address;
-use tapline_model::Kind;
-use tapline_process::{Process, RegionKind, Result};
-use threads::ThreadRoots;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
-use crate::agent::Block;
-use crate::findings::Tally;
-use crate::suppress::is_kept_by_runtime;
-use crate::target::{Sight, Tracking};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use records::Records;
+use rustc_hash::FxHashMap;
+pub use tally::{Group, Tally};
+use tapline_heap::{Scan, Sight, StackId, Verdicts};
+use tapline_model::Family;
+use tapline_process::{Process, Result, Snapshot};
 
-pub struct Scan<'a> {
-    pub tracking: &'a Tracking,
-    pub inventory: &'a Inventory,
-    pub sight: Sight,
-    pub judges_mappings: bool,
+use crate::Settings;
+use crate::target::Tracking;
+use crate::trace::Trace;
+
+/// Analyses have threads of their own. The tracer's thread uses the global pool while a process waits for it.
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    Judge,
+    /// All blocks count as reachable. The process runs on, and the analysis reads it as it is by then.
+    Count,
 }
 
-impl Scan<'_> {
-    pub fn run(&self, process: &mut dyn Process, tally: &mut Tally) -> Result<()> {
-        let Inventory { blocks, regions, mappings, .. } = self.inventory;
-        let threads = ThreadRoots::of(process, self.tracking)?;
-        let roots = Roots::of(process, self.tracking, self.inventory, &threads, self.sight)?;
-        let readable = regions.iter().filter(|region| region.kind != RegionKind::Device);
-        let needed = roots.program.with(roots.pools.iter().chain(coarse(blocks).iter()));
-        let readable = readable.filter(|region| needed.clip(region.range.clone()).next().is_some());
-        let mut memory =
-            Memory::new(process, readable.flat_map(|region| process.touched(region.range.clone())).collect());
+/// All that an analysis needs.
+pub enum Capture {
+    Pending(Box<Analysis>),
+    /// There was no room for a copy, so the analysis was done during the pause.
+    Done(Outcome),
+}
 
-        let index = BlockIndex::new(blocks);
-        let mut held =
-            HeldMappings { mappings: if self.judges_mappings { mappings } else { &[] }, held: FxHashSet::default() };
-        let mut from_roots: Vec<Edge> = threads.registers.iter().filter_map(|word| index.find(*word)).collect();
-        let running_on = threads.stack_pointers.iter().filter_map(|sp| index.find(*sp));
-        from_roots.extend(running_on.map(|edge| Edge { offset: 0, ..edge }));
-        threads.registers.iter().chain(&threads.stack_pointers).for_each(|word| held.note(Address(0), *word));
-        for (ranges, is_pool) in [(&roots.program, false), (&roots.pools, true)] {
-            for range in ranges.iter() {
-                memory.scan(range, |place, word| {
-                    held.note(place, word);
-                    let Some(edge) = index.find(word) else { return };
-                    let block = &blocks[edge.block as usize];
-                    let is_bookkeeping = (is_pool && block.layer == Layer::Pool)
-                        || (interior::is_next_chunk(block, word) && roots.glibc_bins.contains(place));
-                    from_roots.extend((!is_bookkeeping).then_some(edge));
-                });
+pub struct Analysis {
+    snapshot: Snapshot,
+    tracking: Tracking,
+    sight: Sight,
+    effort: Effort,
+    judges_mappings: bool,
+    sizes: RangeInclusive<u64>,
+}
+
+pub struct Outcome {
+    pub allocations: u64,
+    /// How many allocations the agent had no room to record.
+    pub dropped: u64,
+    /// Whether the program is seen to have overwritten the agent's records.
+    pub is_damaged: bool,
+    pub traces: FxHashMap<StackId, Trace>,
+    pub tally: Tally,
+}
+
+impl Capture {
+    /// To judge, it pauses the process, which may resume as soon as this returns.
+    pub fn take(
+        process: &mut dyn Process,
+        tracking: &Tracking,
+        sight: Sight,
+        settings: &Settings,
+        effort: Effort,
+    ) -> Result<Capture> {
+        let omits_malloc = !tracking.abi.has_heap_below_malloc() && !settings.families.contains(&Family::Crt);
+        let analysis = Analysis {
+            snapshot: if effort == Effort::Judge { process.snapshot()? } else { process.live_view()? },
+            tracking: tracking.clone(),
+            sight: if omits_malloc { Sight::Partial } else { sight },
+            effort,
+            judges_mappings: settings.families.contains(&Family::Virtual),
+            sizes: settings.sizes.clone(),
+        };
+        let needs_pause = effort == Effort::Judge && analysis.snapshot.is_in_place();
+        let capture = Capture::Pending(Box::new(analysis));
+        if needs_pause { capture.analyse().map(Capture::Done) } else { Ok(capture) }
+    }
+
+    pub fn analyse(self) -> Result<Outcome> {
+        match (self, &*POOL) {
+            (Capture::Done(outcome), _) => Ok(outcome),
+            (Capture::Pending(analysis), Some(pool)) => pool.install(|| analysis.run()),
+            (Capture::Pending(analysis), None) => analysis.run(),
+        }
+    }
+}
+
+impl Analysis {
+    fn run(&self) -> Result<Outcome> {
+        let (snapshot, agent) = (&self.snapshot, &self.tracking.agent);
+        let (blocks, mappings) = agent.allocations(snapshot)?;
+        let allocations = blocks.saturating_add(if self.judges_mappings { mappings } else { 0 });
+        let records = Records::read(snapshot, &self.tracking)?;
+        let dropped = agent.totals(snapshot)?.dropped;
+        let tally = match self.effort {
+            Effort::Judge => {
+                let sight = if dropped != 0 || records.is_damaged { Sight::Partial } else { self.sight };
+                Tally::of_verdicts(&records.heap, &self.judge(&records, sight)?, &self.sizes)
             }
-        }
-
-        let mut graph = Graph::default();
-        for block in blocks {
-            memory.scan(block.range(), |place, word| {
-                held.note(place, word);
-                index.find(word).into_iter().for_each(|edge| graph.add(edge));
-            });
-            graph.end_block();
-        }
-
-        let mut verdicts = self.judge(process, &graph, from_roots);
-        for (position, block) in blocks.iter().enumerate() {
-            let kind = verdicts.kinds[position];
-            tally.add(block, kind, (kind == Kind::Indirect).then(|| blocks[verdicts.leader(position)].stack));
-        }
-        for (block, number) in held.mappings {
-            tally.add(block, if held.held.contains(number) { Kind::Reachable } else { Kind::Lost }, None);
-        }
-        Ok(())
+            Effort::Count => Tally::all_reachable(&records.heap, &self.sizes),
+        };
+        Ok(Outcome { allocations, dropped, is_damaged: records.is_damaged, traces: records.traces, tally })
     }
 
-    fn judge(&self, process: &dyn Process, graph: &Graph, roots: Vec<Edge>) -> Verdicts {
-        let Inventory { blocks, regions, traces, .. } = self.inventory;
-        let mut kept = FxHashMap::default();
-        graph.judge(roots, |edge| {
-            let block = &blocks[edge.block as usize];
-            // The loader holds its tables of thread-local blocks this way, and users' pointers hang from them.
-            *kept.entry(block.stack).or_insert_with(|| is_kept_by_runtime(&traces[&block.stack]))
-                || interior::is_explained(process, regions, block, edge.offset.into())
-        })
-    }
-}
-
-/// Roughly where the blocks are, in few ranges.
-fn coarse(blocks: &[Block]) -> RangeSet {
-    let runs = blocks.chunk_by(|a, b| b.start - a.end() < PAGE);
-    runs.map(|run| run[0].start..run[run.len() - 1].end()).collect()
-}
-
-/// A mapping is in use if anything outside it points anywhere into it.
-struct HeldMappings<'a> {
-    mappings: &'a [(Block, u64)],
-    held: FxHashSet<u64>,
-}
-
-impl HeldMappings<'_> {
-    #[inline]
-    fn note(&mut self, place: Address, word: Address) {
-        let before = self.mappings.partition_point(|(mapping, _)| mapping.start <= word);
-        if let Some((mapping, number)) = self.mappings[..before].last()
-            && mapping.range().contains(&word)
-            && !mapping.range().contains(&place)
-        {
-            self.held.insert(*number);
-        }
+    fn judge(&self, records: &Records, sight: Sight) -> Result<Verdicts> {
+        let (snapshot, tracking) = (&self.snapshot, &self.tracking);
+        let scan = Scan {
+            snapshot,
+            heap: &records.heap,
+            layout: &runtime::layout(snapshot, tracking)?,
+            threads: &threads::roots(snapshot, tracking)?,
+            runtime: &runtime::Modules::new(tracking, &records.traces),
+            sight,
+            judges_mappings: self.judges_mappings,
+        };
+        scan.run()
     }
 }

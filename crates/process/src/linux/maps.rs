@@ -20,6 +20,7 @@ pub struct Mapping {
     pub offset: u64,
     /// Zero if there is no file.
     pub inode: u64,
+    is_on_disk: bool,
     name: Vec<u8>,
 }
 
@@ -38,6 +39,10 @@ impl Maps {
         Maps(text.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect())
     }
 
+    pub fn regions(&self) -> Vec<Region> {
+        self.0.iter().filter_map(Mapping::region).collect()
+    }
+
     pub fn containing(&self, address: Address) -> Option<&Mapping> {
         self.up_to(address).last().filter(|mapping| mapping.range.contains(&address))
     }
@@ -52,7 +57,7 @@ impl Mapping {
     fn parse(line: &[u8]) -> Option<Mapping> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut next = || str::from_utf8(fields.next()?).ok();
-        let (range, access, offset, _device, inode) = (next()?, next()?, next()?, next()?, next()?);
+        let (range, access, offset, device, inode) = (next()?, next()?, next()?, next()?, next()?);
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let (start, end) = range.split_once('-')?;
         Some(Mapping {
@@ -63,6 +68,7 @@ impl Mapping {
             is_shared: access.contains('s'),
             offset: hex(offset)?,
             inode: inode.parse().ok()?,
+            is_on_disk: !device.starts_with("00:"),
             name: fields.next().unwrap_or_default().trim_ascii_start().to_vec(),
         })
     }
@@ -80,6 +86,12 @@ impl Mapping {
         self.name == b"[stack]"
     }
 
+    /// Whether its file is in memory or on a disk. With any other, such as FUSE's, access may wait for a process.
+    pub fn is_local(&self) -> bool {
+        let in_memory = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem:"];
+        self.is_on_disk || in_memory.iter().any(|prefix| self.name.starts_with(prefix.as_bytes()))
+    }
+
     pub fn kind(&self) -> RegionKind {
         let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.name.starts_with(prefix.as_bytes()));
         if self.name.is_empty() || is_any(&["[heap]", "[stack", "[anon:"]) {
@@ -93,7 +105,7 @@ impl Mapping {
         }
     }
 
-    pub fn region(&self) -> Option<Region> {
+    fn region(&self) -> Option<Region> {
         let Mapping { readable, writable, executable, .. } = *self;
         (readable || writable).then(|| Region {
             range: self.range.clone(),

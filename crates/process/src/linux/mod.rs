@@ -6,7 +6,7 @@
 //! | Following threads | `tree`, `task`, `seize`, `stops`, `lifecycle`, `events`, `release` |
 //! | Working in a target | `inject`, `allocate`, `stub`, `patch`, `loader` |
 //! | Hiding that from it | `restart`, `sigtrap` |
-//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks`, `socket` |
+//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks`, `socket`, `snapshot` |
 //! | tapline's own process | `ptrace`, `waiter`, `signals`, `relay` |
 
 mod allocate;
@@ -35,6 +35,7 @@ mod seize;
 mod shelved;
 mod signals;
 mod sigtrap;
+mod snapshot;
 mod socket;
 mod stacks;
 mod stops;

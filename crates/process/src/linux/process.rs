@@ -1,36 +1,43 @@
 //! The [`Process`] interface.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use tapline_core::{Address, Bitness, Pid, ThreadId};
 
-use super::maps::{Mapping, Maps};
+use super::maps::Maps;
 use super::ptrace::{Regs, Tid};
 use super::restart;
 use super::stacks::ThreadStack;
 use super::task::Stop;
 use super::tree::{Tracee, Tree};
-use crate::{Access, Process, ProcessInfo, Region, Registers, Result, ThreadState};
+use crate::{Access, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot, ThreadState};
 
 /// The whole tree with one process chosen, because while that one is waited for, any other may report.
 pub struct Chosen {
     pub tree: Tree,
     pub pid: Pid,
-    /// The small shared mappings among the last `regions`.
-    shared: RefCell<Vec<Range<Address>>>,
 }
-
-/// Shared memory holds what other processes wrote, whether or not this one has touched it. But reading fills its holes.
-const MAX_SHARED_READ: u64 = 64 << 20;
 
 impl Chosen {
     pub fn root(tree: Tree) -> Chosen {
-        Chosen { pid: tree.root, tree, shared: RefCell::default() }
+        Chosen { pid: tree.root, tree }
     }
 
     fn tracee(&self) -> Result<&Tracee> {
         self.tree.tracee(self.pid)
+    }
+
+    /// The first thread comes first.
+    fn describe_threads(&self, maps: &Maps) -> Result<Vec<ThreadState>> {
+        let mut threads = self.tree.threads_of(self.pid);
+        threads.sort_by_key(|&tid| (tid != self.pid.into(), tid));
+        threads.into_iter().map(|tid| self.describe(tid, maps)).collect()
+    }
+
+    fn dead_stacks(&self, maps: &Maps) -> Result<Vec<Range<Address>>> {
+        let tracee = self.tracee()?;
+        let stacks = tracee.ended_threads.iter().filter_map(|&ended| ThreadStack::of(&tracee.memory, maps, ended));
+        Ok(stacks.flat_map(|stack| stack.dead_ranges()).collect())
     }
 
     fn describe(&self, tid: Tid, maps: &Maps) -> Result<ThreadState> {
@@ -38,7 +45,7 @@ impl Chosen {
         let own = ThreadStack::of(&self.tracee()?.memory, maps, Address(regs.fs_base)).map(|stack| stack.range);
         let main = || maps.0.iter().find(|mapping| mapping.is_main_stack()).map(|mapping| mapping.range.clone());
         // The first thread of a forked child keeps the stack of the thread that forked.
-        let stack = own.or_else(|| main().filter(|_| tid == self.pid.into()));
+        let stack = own.or_else(|| (tid == self.pid.into()).then(main)?);
         Ok(ThreadState {
             id: tid.into(),
             registers: portable(&regs),
@@ -50,13 +57,24 @@ impl Chosen {
     }
 }
 
+impl ReadMemory for Chosen {
+    fn bitness(&self) -> Bitness {
+        Bitness::Bits64
+    }
+
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        let tracee = self.tracee()?;
+        tracee.patches.read(&tracee.memory, address, buffer)
+    }
+
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        self.tracee().ok().and_then(|tracee| tracee.memory.pages_in_use(&range)).unwrap_or_else(|| vec![range])
+    }
+}
+
 impl Process for Chosen {
     fn info(&self) -> &ProcessInfo {
         &self.tree.tracees[&self.pid].info
-    }
-
-    fn bitness(&self) -> Bitness {
-        Bitness::Bits64
     }
 
     fn pause(&mut self) -> Result<()> {
@@ -65,11 +83,6 @@ impl Process for Chosen {
 
     fn is_paused(&self) -> bool {
         self.tree.tasks_of(self.pid).all(|(_, task)| !task.is_running())
-    }
-
-    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
-        let tracee = self.tracee()?;
-        tracee.patches.read(&tracee.memory, address, buffer)
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
@@ -94,30 +107,25 @@ impl Process for Chosen {
     }
 
     fn regions(&self) -> Result<Vec<Region>> {
-        let maps = self.tree.maps(self.pid)?;
-        let shared = maps.0.iter().filter(|mapping| mapping.is_shared).map(|mapping| mapping.range.clone());
-        self.shared.replace(shared.filter(|range| range.end - range.start <= MAX_SHARED_READ).collect());
-        Ok(maps.0.iter().filter_map(Mapping::region).collect())
-    }
-
-    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
-        let is_shared = self.shared.borrow().iter().any(|shared| shared.contains(&range.start));
-        let tracee = self.tracee().ok().filter(|_| !is_shared);
-        tracee.and_then(|tracee| tracee.memory.pages_in_use(&range)).unwrap_or_else(|| vec![range])
+        Ok(self.tree.maps(self.pid)?.regions())
     }
 
     fn threads(&mut self) -> Result<Vec<ThreadState>> {
         self.pause()?;
-        let maps = self.tree.maps(self.pid)?;
-        let mut threads = self.tree.threads_of(self.pid);
-        threads.sort_by_key(|&tid| (tid != self.pid.into(), tid));
-        threads.into_iter().map(|tid| self.describe(tid, &maps)).collect()
+        self.describe_threads(&self.tree.maps(self.pid)?)
     }
 
-    fn dead_stacks(&self) -> Result<Vec<Range<Address>>> {
-        let (tracee, maps) = (self.tracee()?, self.tree.maps(self.pid)?);
-        let stacks = tracee.ended_threads.iter().filter_map(|&ended| ThreadStack::of(&tracee.memory, &maps, ended));
-        Ok(stacks.flat_map(|stack| stack.dead_ranges()).collect())
+    fn snapshot(&mut self) -> Result<Snapshot> {
+        self.pause()?;
+        let maps = self.tree.maps(self.pid)?;
+        let mut snapshot = Snapshot::new(self.pid, self.bitness(), maps.regions());
+        (snapshot.threads, snapshot.dead_stacks) = (self.describe_threads(&maps)?, self.dead_stacks(&maps)?);
+        self.tree.capture_memory(&mut snapshot, &maps).map(|()| snapshot)
+    }
+
+    fn live_view(&self) -> Result<Snapshot> {
+        let source = Box::new(self.tracee()?.memory.clone());
+        Ok(Snapshot { source: Some(source), ..Snapshot::new(self.pid, self.bitness(), self.regions()?) })
     }
 
     fn registers(&self, thread: ThreadId) -> Result<Registers> {

@@ -18,6 +18,7 @@ mod port;
 mod release;
 mod remote;
 mod routines;
+mod snapshot;
 mod start;
 mod sys;
 mod target;

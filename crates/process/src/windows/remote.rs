@@ -52,6 +52,10 @@ impl Remote {
         Ok(Remote { pid, bitness, handle, parent, peb: Address(peb), native_peb: Address(native_peb) })
     }
 
+    pub fn try_clone(&self) -> io::Result<Remote> {
+        Ok(Remote { handle: self.handle.try_clone()?, ..*self })
+    }
+
     pub fn raw(&self) -> HANDLE {
         self.handle.as_raw_handle()
     }

@@ -18,7 +18,10 @@ use super::port::{Port, Verdict};
 use super::remote::Remote;
 use super::thread::{Parts, Thread};
 use super::{sys, wine};
-use crate::{Access, Error, Event, Module, Origin, Process, ProcessInfo, Region, Registers, Result, ThreadState};
+use crate::{
+    Access, Error, Event, Module, Origin, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot,
+    ThreadState,
+};
 
 /// How long a process may take to stop.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -126,13 +129,19 @@ impl Target {
     }
 }
 
+impl ReadMemory for Target {
+    fn bitness(&self) -> Bitness {
+        self.remote.bitness
+    }
+
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        self.remote.read(address, buffer)
+    }
+}
+
 impl Process for Target {
     fn info(&self) -> &ProcessInfo {
         &self.info
-    }
-
-    fn bitness(&self) -> Bitness {
-        self.remote.bitness
     }
 
     fn pause(&mut self) -> Result<()> {
@@ -147,10 +156,6 @@ impl Process for Target {
 
     fn is_paused(&self) -> bool {
         self.held.is_some()
-    }
-
-    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
-        self.remote.read(address, buffer)
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
@@ -199,12 +204,13 @@ impl Process for Target {
         Ok(self.thread_states())
     }
 
-    fn dead_stacks(&self) -> Result<Vec<Range<Address>>> {
-        // Windows frees a stack with its thread.
-        if self.wine.is_none() {
-            return Ok(Vec::new());
-        }
-        Ok(wine::unused_stacks(&self.remote, &self.thread_states()))
+    fn snapshot(&mut self) -> Result<Snapshot> {
+        self.capture()
+    }
+
+    fn live_view(&self) -> Result<Snapshot> {
+        let source = Box::new(self.own_remote()?);
+        Ok(Snapshot { source: Some(source), ..Snapshot::new(self.pid(), self.bitness(), self.regions()?) })
     }
 
     fn registers(&self, thread: ThreadId) -> Result<Registers> {

@@ -1,33 +1,51 @@
-//! Reading the words of a paused process, mostly in address order.
+//! Reading the words of a snapshot. Only pages that exist are read, so that none is faulted in or waited for.
 
 use std::ops::Range;
 
-use tapline_agent::layout::PAGE;
-use tapline_core::{Address, Bitness};
-use tapline_process::Process;
+use tapline_core::x86::PAGE;
+use tapline_core::{Address, Bitness, RangeSet};
+use tapline_process::{ReadMemory, RegionKind, Snapshot};
 
-use super::ranges::RangeSet;
-
-/// Each read is a system call, so a scan reads this much at once.
+/// A read may be a system call, so a [`Cursor`] reads this much at once.
 const WINDOW: u64 = 256 << 10;
 
-pub struct Memory<'a> {
-    process: &'a dyn Process,
+pub struct Words<'a> {
+    pub snapshot: &'a Snapshot,
     /// What is mapped and has ever been written.
-    present: RangeSet,
+    pub present: RangeSet,
+}
+
+impl<'a> Words<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Words<'a> {
+        let readable = snapshot.regions.iter().filter(|region| region.kind != RegionKind::Device);
+        let readable: RangeSet = readable.map(|region| region.range.clone()).collect();
+        Words { snapshot, present: readable.iter().flat_map(|range| snapshot.touched(range)).collect() }
+    }
+
+    pub fn at(&self, address: Address) -> Option<Address> {
+        self.present.contains(address).then(|| self.snapshot.read_pointer(address).ok())?
+    }
+
+    /// For reading ranges in address order, none of which reaches past `limit`.
+    pub fn cursor(&self, limit: Address) -> Cursor<'_> {
+        Cursor { words: self, limit, window: Address(0)..Address(0), buffer: Vec::new() }
+    }
+}
+
+pub struct Cursor<'a> {
+    words: &'a Words<'a>,
+    limit: Address,
+    /// What the buffer holds.
     window: Range<Address>,
     buffer: Vec<u64>,
 }
 
-impl<'a> Memory<'a> {
-    pub fn new(process: &'a dyn Process, present: RangeSet) -> Memory<'a> {
-        Memory { process, present, window: Address(0)..Address(0), buffer: vec![0; WINDOW as usize / 8] }
-    }
-
+impl Cursor<'_> {
     /// Calls `visit` with the place and value of each aligned word. Words that are not there are left out.
     #[inline]
     pub fn scan(&mut self, range: Range<Address>, mut visit: impl FnMut(Address, Address)) {
-        let (bitness, mask) = (self.process.bitness(), self.process.bitness().pointer_size() - 1);
+        let bitness = self.words.snapshot.bitness;
+        let mask = bitness.pointer_size() - 1;
         let (mut at, end) = (Address((range.start + mask).0 & !mask), Address(range.end.0 & !mask));
         while at < end {
             if !self.window.contains(&at) {
@@ -55,23 +73,23 @@ impl<'a> Memory<'a> {
 
     /// Moves the window to the first readable part of `wanted`, and returns where that starts.
     fn fill(&mut self, mut wanted: Range<Address>) -> Option<Address> {
-        loop {
-            let start = self.present.clip(wanted.clone()).next()?.start;
-            let window = self.present.clip(start..start + WINDOW).next()?;
+        let Words { snapshot, present } = self.words;
+        while wanted.start < wanted.end {
+            let start = present.clip(wanted.clone()).next()?.start;
+            let window = present.clip(start..self.limit.min(start + WINDOW)).next()?;
+            self.buffer.resize(self.buffer.len().max((window.end - start).div_ceil(8) as usize), 0);
             // A mapping of a file can reach past the file's end.
             let first_page = start..(start + 1u64).align_up(PAGE).min(window.end);
             for window in [window, first_page.clone()] {
                 let bytes = &mut bytemuck::cast_slice_mut(&mut self.buffer)[..(window.end - window.start) as usize];
-                if self.process.read(start, bytes).is_ok() {
+                if snapshot.read(start, bytes).is_ok() {
                     self.window = window;
                     return Some(start);
                 }
             }
             self.window = Address(0)..Address(0);
             wanted.start = first_page.end;
-            if wanted.start >= wanted.end {
-                return None;
-            }
         }
+        None
     }
 }

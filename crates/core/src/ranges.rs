@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tapline_core::Address;
+use crate::Address;
 
 /// Sorted ranges that neither overlap nor touch.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +26,19 @@ impl FromIterator<Range<Address>> for RangeSet {
 impl RangeSet {
     pub fn iter(&self) -> impl Iterator<Item = Range<Address>> + '_ {
         self.0.iter().cloned()
+    }
+
+    /// How many addresses it has.
+    pub fn size(&self) -> u64 {
+        self.iter().map(|range| range.end - range.start).sum()
+    }
+
+    /// The ranges, cut at every multiple of `alignment`.
+    pub fn pieces(&self, alignment: u64) -> impl Iterator<Item = Range<Address>> + '_ {
+        self.iter().flat_map(move |range| {
+            let starts = (range.start.align_down(alignment).0..range.end.0).step_by(alignment as usize);
+            starts.map(move |at| range.start.max(Address(at))..range.end.min(Address(at.saturating_add(alignment))))
+        })
     }
 
     /// The ranges that end after `address`.
@@ -52,12 +65,7 @@ impl RangeSet {
     }
 
     pub fn without(&self, holes: &RangeSet) -> RangeSet {
-        self.without_sorted(holes.iter())
-    }
-
-    /// The holes are in order and do not overlap. There may be too many to collect.
-    pub fn without_sorted(&self, holes: impl Iterator<Item = Range<Address>>) -> RangeSet {
-        let (mut left, mut holes) = (Vec::new(), holes.filter(|hole| hole.start < hole.end).peekable());
+        let (mut left, mut holes) = (Vec::new(), holes.iter().peekable());
         for mut range in self.iter() {
             while let Some(hole) = holes.peek().filter(|hole| hole.start < range.end) {
                 if range.start < hole.start {
@@ -96,6 +104,9 @@ mod tests {
         #[test]
         fn operations_agree_with_single_addresses(a in set(), b in set()) {
             let (union, both, only_a) = (a.with(b.iter()), a.within(&b), a.without(&b));
+            prop_assert_eq!(&a.pieces(8).collect::<RangeSet>(), &a);
+            prop_assert!(a.pieces(8).all(|piece| piece.start.0 / 8 == (piece.end.0 - 1) / 8));
+            prop_assert_eq!(a.size(), both.size() + only_a.size());
             for address in (0..80).map(Address) {
                 let (in_a, in_b) = (a.contains(address), b.contains(address));
                 prop_assert_eq!(union.contains(address), in_a || in_b);

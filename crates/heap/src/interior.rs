@@ -1,0 +1,28 @@
+//! Pointers into the middle of a block that are the usual way to hold it. valgrind knows the same cases.
+
+use tapline_core::Address;
+
+use crate::words::Words;
+use crate::{Block, Runtime};
+
+/// Whether the block's contents explain why its owner points `offset` bytes into it.
+pub fn is_explained(words: &Words, runtime: &dyn Runtime, block: &Block, offset: u64) -> bool {
+    let width = words.snapshot.bitness.pointer_size();
+    let word_at = |offset: u64| words.at(block.start + offset);
+    let Some(Address(first)) = word_at(0) else { return false };
+    let rest = block.size - offset;
+
+    let is_counted_array = offset == width && first != 0 && rest.is_multiple_of(first);
+    let has_length = offset == 8 && first == rest;
+    let is_shared_string = || offset == 3 * width && word_at(width) == Some(Address(rest - 1));
+    let is_base_class = || {
+        let is_vtable = |table| is_vtable(words, runtime, table);
+        offset.is_multiple_of(width) && is_vtable(Address(first)) && word_at(offset).is_some_and(is_vtable)
+    };
+    is_counted_array || has_length || is_shared_string() || is_base_class()
+}
+
+fn is_vtable(words: &Words, runtime: &dyn Runtime, table: Address) -> bool {
+    let first_method = words.at(table).or_else(|| runtime.constant_pointer(table));
+    first_method.and_then(|method| words.snapshot.region_at(method)).is_some_and(|region| region.executable)
+}

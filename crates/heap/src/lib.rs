@@ -1,0 +1,25 @@
+//! Which blocks of a [`Snapshot`](tapline_process::Snapshot) are reachable, and which are lost.
+//!
+//! [`Scan::run`] is a pure function of the snapshot, of the blocks in it ([`Heap`]) and of what else is known about
+//! the process ([`Layout`], [`ThreadRoots`]). It works on rayon's current pool.
+#![forbid(unsafe_code)]
+
+mod blocks;
+mod glibc;
+mod graph;
+mod index;
+mod interior;
+mod mappings;
+mod roots;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod windows_heap;
+mod words;
+
+pub use blocks::{Block, Heap, Layer, StackId};
+pub use graph::Verdict;
+pub use roots::{Layout, Sight};
+pub use scan::{Runtime, Scan, Verdicts};
+pub use threads::ThreadRoots;

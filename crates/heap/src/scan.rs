@@ -1,0 +1,121 @@
+//! The reachability scan: finding the pointers in the roots and in the blocks, and judging the blocks by them.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use tapline_core::{Address, RangeSet};
+use tapline_process::{Result, Snapshot};
+
+use crate::graph::{Edge, Graph, SHARD, Shard};
+use crate::index::BlockIndex;
+use crate::mappings::HeldMappings;
+use crate::roots::Roots;
+use crate::words::Words;
+use crate::{Block, Heap, Layer, Layout, Sight, ThreadRoots, Verdict, glibc, interior};
+
+/// A thread takes the roots in one aligned stretch of this many addresses at a time.
+const STRETCH: u64 = 4 << 20;
+
+/// What only the modules' files and the blocks' stacks can tell.
+pub trait Runtime: Sync {
+    /// Whether the C runtime or the loader allocated the block for itself. They hold some blocks by interior pointers,
+    /// such as the tables of thread-local storage, from which the program's own pointers hang.
+    fn keeps(&self, block: &Block) -> bool;
+
+    /// The pointer that a module's file has at `address`. Snapshots leave out constants, and so some vtables.
+    fn constant_pointer(&self, address: Address) -> Option<Address>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Scan<'a> {
+    pub snapshot: &'a Snapshot,
+    pub heap: &'a Heap,
+    pub layout: &'a Layout,
+    pub threads: &'a ThreadRoots,
+    pub runtime: &'a dyn Runtime,
+    pub sight: Sight,
+    pub judges_mappings: bool,
+}
+
+pub struct Verdicts {
+    /// For each of [`Heap::blocks`].
+    pub blocks: Vec<Verdict>,
+    /// For each of [`Heap::mappings`], if they were judged.
+    pub mappings: Vec<Verdict>,
+}
+
+impl Scan<'_> {
+    /// Fails if the snapshot has lost its memory.
+    pub fn run(&self) -> Result<Verdicts> {
+        let blocks = &self.heap.blocks;
+        let finder = PointerFinder {
+            heap: self.heap,
+            words: Words::new(self.snapshot),
+            index: BlockIndex::new(blocks),
+            mappings: HeldMappings::new(if self.judges_mappings { &self.heap.mappings } else { &[] }),
+        };
+        let roots = Roots::of(self, &finder.words);
+        let mut from_roots = finder.in_registers(self.threads);
+        from_roots.extend(finder.in_roots(&roots.program, &roots.glibc_bins, None));
+        from_roots.extend(finder.in_roots(&roots.pools, &roots.glibc_bins, Some(Layer::Pool)));
+        let graph = Graph(blocks.par_chunks(SHARD).map(|blocks| finder.in_blocks(blocks)).collect());
+
+        let verdicts = graph.judge(&from_roots, |edge| {
+            let block = &blocks[edge.block as usize];
+            self.runtime.keeps(block) || interior::is_explained(&finder.words, self.runtime, block, edge.offset.into())
+        });
+        self.snapshot.verify()?;
+        Ok(Verdicts { blocks: verdicts, mappings: finder.mappings.verdicts() })
+    }
+}
+
+struct PointerFinder<'a> {
+    heap: &'a Heap,
+    words: Words<'a>,
+    index: BlockIndex<'a>,
+    mappings: HeldMappings<'a>,
+}
+
+impl PointerFinder<'_> {
+    fn in_registers(&self, threads: &ThreadRoots) -> Vec<Edge> {
+        threads.registers.iter().chain(&threads.stack_pointers).for_each(|word| self.mappings.note(Address(0), *word));
+        // A block that a thread runs on is in use, wherever in it the stack pointer is.
+        let stacks = threads.stack_pointers.iter().filter_map(|sp| self.index.find(*sp));
+        let held = threads.registers.iter().filter_map(|word| self.index.find(*word));
+        held.chain(stacks.map(|edge| Edge { offset: 0, ..edge })).collect()
+    }
+
+    /// Pointers to blocks of the layer `ignored` do not count.
+    fn in_roots(&self, roots: &RangeSet, glibc_bins: &RangeSet, ignored: Option<Layer>) -> Vec<Edge> {
+        let pieces: Vec<_> = roots.within(&self.words.present).pieces(STRETCH).collect();
+        let in_stretch = |pieces: &[Range<Address>]| {
+            let (mut cursor, mut edges) = (self.words.cursor(pieces[pieces.len() - 1].end), Vec::new());
+            for range in pieces.iter().flat_map(|piece| self.heap.between_blocks(piece.clone())) {
+                cursor.scan(range, |place, word| {
+                    self.mappings.note(place, word);
+                    let Some(edge) = self.index.find(word) else { return };
+                    let block = &self.heap.blocks[edge.block as usize];
+                    let is_bookkeeping = ignored == Some(block.layer)
+                        || (glibc::is_next_chunk(block, word) && glibc_bins.contains(place));
+                    edges.extend((!is_bookkeeping).then_some(edge));
+                });
+            }
+            edges
+        };
+        let stretches: Vec<_> = pieces.chunk_by(|a, b| a.start.0 / STRETCH == b.start.0 / STRETCH).collect();
+        stretches.into_par_iter().flat_map_iter(in_stretch).collect()
+    }
+
+    fn in_blocks(&self, blocks: &[Block]) -> Shard {
+        let (mut cursor, mut shard) = (self.words.cursor(blocks[blocks.len() - 1].end()), Shard::default());
+        for block in blocks {
+            cursor.scan(block.range(), |place, word| {
+                self.mappings.note(place, word);
+                self.index.find(word).into_iter().for_each(|edge| shard.add(edge));
+            });
+            shard.end_block();
+        }
+        shard.shrink();
+        shard
+    }
+}

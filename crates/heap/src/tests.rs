@@ -1,0 +1,200 @@
+//! Whole scans of made-up processes.
+
+use std::ops::Range;
+
+use Verdict::*;
+use tapline_core::{Address, Bitness, Pid, RangeSet, ThreadId};
+use tapline_process::{Region, RegionKind, Registers, Snapshot, ThreadState};
+
+use crate::*;
+
+const CODE: u64 = 0x1_0000;
+const CONSTANTS: u64 = 0x2_0000;
+const DATA: u64 = 0x3_0000;
+const STACK: u64 = 0x8_0000;
+const HEAP: u64 = 0x100_0000;
+/// The module's file has a pointer to code here.
+const VTABLE: u64 = CONSTANTS + 0x40;
+
+pub fn block(start: u64, size: u64) -> Block {
+    Block { start: Address(start), size, stack: StackId(1), layer: Layer::Heap }
+}
+
+fn range(start: u64, size: u64) -> Range<Address> {
+    Address(start)..Address(start + size)
+}
+
+fn set(start: u64, size: u64) -> RangeSet {
+    std::iter::once(range(start, size)).collect()
+}
+
+struct Program {
+    snapshot: Snapshot,
+    heap: Heap,
+    layout: Layout,
+    threads: ThreadRoots,
+    sight: Sight,
+}
+
+impl Runtime for Program {
+    fn keeps(&self, _: &Block) -> bool {
+        false
+    }
+
+    fn constant_pointer(&self, address: Address) -> Option<Address> {
+        (address.0 == VTABLE).then_some(Address(CODE))
+    }
+}
+
+impl Program {
+    /// Its heap has `count` blocks of 40 bytes, 64 bytes apart.
+    fn new(bitness: Bitness, count: u64) -> Program {
+        let region = |start, size, kind| Region {
+            range: range(start, size),
+            writable: start >= DATA,
+            executable: start == CODE,
+            kind,
+            reservation: None,
+        };
+        let module = [CODE, CONSTANTS, DATA].map(|start| region(start, 0x1_0000, RegionKind::Mapped));
+        let anonymous = [region(STACK, 0x1000, RegionKind::Anonymous), region(HEAP, HEAP, RegionKind::Anonymous)];
+        Program {
+            snapshot: Snapshot::new(Pid(1), bitness, module.into_iter().chain(anonymous).collect()),
+            heap: Heap { blocks: (0..count).map(|index| block(nth(index), 40)).collect(), ..Heap::default() },
+            layout: Layout::default(),
+            threads: ThreadRoots::default(),
+            sight: Sight::All,
+        }
+    }
+
+    fn store(&mut self, place: u64, words: &[u64]) {
+        let width = self.snapshot.bitness.pointer_size() as usize;
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes().into_iter().take(width));
+        self.snapshot.insert(Address(place), bytes.collect());
+    }
+
+    fn scan(&self) -> Verdicts {
+        let Program { snapshot, heap, layout, threads, sight } = self;
+        Scan { snapshot, heap, layout, threads, runtime: self, sight: *sight, judges_mappings: true }.run().unwrap()
+    }
+}
+
+fn nth(index: u64) -> u64 {
+    HEAP + 64 * index
+}
+
+#[test]
+fn the_four_verdicts_in_both_widths() {
+    for bitness in [Bitness::Bits32, Bitness::Bits64] {
+        let mut program = Program::new(bitness, 5);
+        program.store(DATA, &[nth(0), nth(2) + 20]);
+        program.store(nth(0), &[0, nth(1)]);
+        program.store(nth(3), &[nth(4)]);
+        assert_eq!(program.scan().blocks, [Reachable, Reachable, Possible, Lost, Indirect { leader: 3 }]);
+    }
+}
+
+#[test]
+fn registers_and_the_stack_in_use_are_roots() {
+    let mut program = Program::new(Bitness::Bits64, 3);
+    let mut general = [0; 16];
+    (general[0], general[4]) = (nth(0), STACK + 0x800);
+    let registers = Registers { pc: Address(CODE), flags: 0, general };
+    let stack = Some(range(STACK, 0x1000));
+    let thread = ThreadState { id: ThreadId(1), registers, other_words: Vec::new(), stack, is_exiting: false };
+    program.threads.add(&thread, general, Address(STACK + 0x800));
+    program.store(STACK + 0x7f8, &[nth(1), nth(2)]);
+    assert_eq!(program.scan().blocks, [Reachable, Lost, Reachable]);
+    program.snapshot.dead_stacks.push(range(STACK, 0x1000));
+    assert_eq!(program.scan().blocks, [Reachable, Lost, Lost]);
+}
+
+#[test]
+fn a_freed_block_is_a_root_only_if_an_unseen_one_may_have_its_place() {
+    let mut program = Program::new(Bitness::Bits64, 1);
+    program.heap.freed.push(block(nth(1), 40));
+    program.store(nth(1), &[nth(0)]);
+    program.sight = Sight::SinceAttach;
+    assert_eq!(program.scan().blocks, [Lost]);
+    program.sight = Sight::Partial;
+    assert_eq!(program.scan().blocks, [Reachable]);
+}
+
+#[test]
+fn an_allocators_pages_are_roots_after_an_attach_but_for_the_known_blocks() {
+    let mut program = Program::new(Bitness::Bits64, 2);
+    program.heap.allocator_mappings.push(block(HEAP, HEAP));
+    program.store(nth(9), &[nth(0)]);
+    program.store(nth(1), &[nth(1)]);
+    assert_eq!(program.scan().blocks, [Lost, Lost]);
+    program.sight = Sight::SinceAttach;
+    assert_eq!(program.scan().blocks, [Reachable, Lost]);
+}
+
+#[test]
+fn the_tables_of_tapline_and_of_allocators_hold_nothing() {
+    let mut program = Program::new(Bitness::Bits64, 4);
+    program.store(DATA, &[nth(0), nth(1), nth(2) + 32, nth(3) + 32]);
+    program.layout = Layout {
+        tapline: set(DATA, 8),
+        allocator_data: set(DATA + 8, 8),
+        main_arenas: set(DATA + 16, 8),
+        ..Layout::default()
+    };
+    assert_eq!(program.scan().blocks, [Lost, Lost, Lost, Possible]);
+}
+
+#[test]
+fn read_only_data_is_a_root_only_in_elf() {
+    let mut program = Program::new(Bitness::Bits64, 1);
+    program.store(CONSTANTS, &[nth(0)]);
+    assert_eq!(program.scan().blocks, [Lost]);
+    program.layout.elf_modules = set(CODE, 0x3_0000);
+    assert_eq!(program.scan().blocks, [Reachable]);
+}
+
+#[test]
+fn a_base_class_is_known_by_a_vtable_that_only_the_file_has() {
+    let mut program = Program::new(Bitness::Bits64, 2);
+    program.store(DATA, &[nth(0) + 16, nth(1) + 16]);
+    program.store(nth(0), &[VTABLE, 0, VTABLE]);
+    program.store(nth(1), &[VTABLE, 0, CONSTANTS]);
+    assert_eq!(program.scan().blocks, [Reachable, Possible]);
+}
+
+#[test]
+fn a_pool_does_not_hold_its_own_blocks() {
+    let mut program = Program::new(Bitness::Bits64, 2);
+    program.heap.blocks[0].layer = Layer::Pool;
+    program.heap.pool_memory.push(block(nth(8), 64));
+    program.store(nth(8), &[nth(0), nth(1)]);
+    assert_eq!(program.scan().blocks, [Lost, Reachable]);
+}
+
+#[test]
+fn a_mapping_is_held_whole_from_outside_and_never_from_inside() {
+    let mut program = Program::new(Bitness::Bits64, 0);
+    program.heap.mappings = [(0, 1), (1, 2), (2, 1)].map(|(page, id)| (block(HEAP + page * 4096, 4096), id)).into();
+    program.store(DATA, &[HEAP + 100]);
+    program.store(HEAP + 4096, &[HEAP + 4096]);
+    assert_eq!(program.scan().mappings, [Reachable, Lost, Reachable]);
+}
+
+#[test]
+fn a_tree_too_large_for_one_thread_loses_exactly_the_branch_that_is_cut_off() {
+    const COUNT: u64 = 100_000;
+    let mut program = Program::new(Bitness::Bits64, COUNT);
+    let child = |index: u64| if index == 5 || index >= COUNT { 0 } else { nth(index) };
+    let nodes = (0..COUNT).flat_map(|index| [child(2 * index + 1), child(2 * index + 2), 0, 0, 0, 0, 0, 0]);
+    program.store(HEAP, &nodes.collect::<Vec<_>>());
+    program.store(DATA, &[nth(0)]);
+    for (index, verdict) in program.scan().blocks.into_iter().enumerate() {
+        let mut ancestors = std::iter::successors(Some(index), |index| Some(index.checked_sub(1)? / 2));
+        let expected = match ancestors.position(|ancestor| ancestor == 5) {
+            Some(0) => Lost,
+            Some(_) => Indirect { leader: 5 },
+            None => Reachable,
+        };
+        assert_eq!(verdict, expected, "block {index}");
+    }
+}

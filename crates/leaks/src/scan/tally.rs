@@ -1,0 +1,63 @@
+//! Counting blocks by stack, verdict and size.
+
+use std::ops::RangeInclusive;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use tapline_heap::{Block, Heap, StackId, Verdict, Verdicts};
+use tapline_model::Kind;
+
+/// Fewer blocks than this are not worth another thread's table.
+const BATCH: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Group {
+    pub stack: StackId,
+    pub kind: Kind,
+    /// For indirect blocks, the stack of the lost one that they hang from: suppressing that hides them too.
+    pub leader: Option<StackId>,
+}
+
+/// How many blocks of each size are in each group.
+#[derive(Default)]
+pub struct Tally {
+    pub counts: FxHashMap<(Group, u64), u64>,
+}
+
+impl Tally {
+    pub fn of_verdicts(heap: &Heap, verdicts: &Verdicts, sizes: &RangeInclusive<u64>) -> Tally {
+        let blocks = heap.blocks.par_iter().zip(verdicts.blocks.par_iter().copied());
+        let mappings = heap.mappings.par_iter().map(|(block, _)| block).zip(verdicts.mappings.par_iter().copied());
+        Tally::of(heap, blocks.chain(mappings), sizes)
+    }
+
+    pub fn all_reachable(heap: &Heap, sizes: &RangeInclusive<u64>) -> Tally {
+        let all = heap.blocks.par_iter().chain(heap.mappings.par_iter().map(|(block, _)| block));
+        Tally::of(heap, all.map(|block| (block, Verdict::Reachable)), sizes)
+    }
+
+    fn of<'a>(
+        heap: &Heap,
+        judged: impl IndexedParallelIterator<Item = (&'a Block, Verdict)>,
+        sizes: &RangeInclusive<u64>,
+    ) -> Tally {
+        let add = |mut tally: Tally, (block, verdict): (&Block, Verdict)| {
+            let (kind, leader) = match verdict {
+                Verdict::Lost => (Kind::Lost, None),
+                Verdict::Indirect { leader } => (Kind::Indirect, Some(heap.blocks[leader as usize].stack)),
+                Verdict::Possible => (Kind::Possible, None),
+                Verdict::Reachable => (Kind::Reachable, None),
+            };
+            *tally.counts.entry((Group { stack: block.stack, kind, leader }, block.size)).or_default() += 1;
+            tally
+        };
+        let counted = judged.with_min_len(BATCH).filter(|(block, _)| sizes.contains(&block.size));
+        counted.fold(Tally::default, add).reduce_with(Tally::merge).unwrap_or_default()
+    }
+
+    fn merge(mut self, other: Tally) -> Tally {
+        self.counts.reserve(other.counts.len());
+        other.counts.into_iter().for_each(|(key, count)| *self.counts.entry(key).or_default() += count);
+        self
+    }
+}

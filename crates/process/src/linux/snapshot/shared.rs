@@ -1,0 +1,69 @@
+//! The pages of shared mappings that a process's page tables lack: those that another process wrote, and those that
+//! were evicted.
+//!
+//! Reading them through the mapping would fill its holes, which can fill a tmpfs, or wait for a `userfaultfd` handler
+//! that is paused. So they are read from the file behind the mapping, which knows where its holes are.
+
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+
+use tapline_core::x86::PAGE;
+use tapline_core::{Address, RangeSet};
+
+use crate::RegionKind;
+use crate::error::os_error;
+use crate::platform::maps::{Mapping, Maps};
+use crate::platform::memory::Memory;
+use crate::platform::procfs;
+use crate::platform::ptrace::Tid;
+use crate::snapshot::{AddressSpace, CopiedPages};
+
+/// The process waits meanwhile, so no more than this is read for one snapshot.
+const BUDGET: u64 = 64 << 20;
+
+pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Maps, tid: Tid) {
+    let is_wanted = |mapping: &&Mapping| {
+        mapping.is_shared && mapping.writable && mapping.kind() == RegionKind::Mapped && mapping.is_local()
+    };
+    // The smallest come first, so that a database's file does not use up the budget.
+    let mut mappings: Vec<&Mapping> = maps.0.iter().filter(is_wanted).collect();
+    mappings.sort_by_key(|mapping| mapping.range.end - mapping.range.start);
+    let mut budget = BUDGET;
+    for mapping in mappings {
+        let Some(file) = open(mapping, tid) else { continue };
+        let mapped: RangeSet = memory.touched(mapping.range.clone()).into_iter().collect();
+        let unmapped = data_ranges(&file, mapping).collect::<RangeSet>().without(&mapped);
+        let Some(left) = budget.checked_sub(unmapped.size()) else { continue };
+        budget = left;
+        copied.copy(&unmapped, &|address, buffer| {
+            // The last page may be short, and its rest reads as zeros in the mapping too.
+            let read = file.read_at(buffer, mapping.offset + (address - mapping.range.start));
+            read.map(drop).map_err(os_error("read a mapped file"))
+        });
+    }
+}
+
+/// `map_files` takes privileges, and a path may lead to another file by now.
+fn open(mapping: &Mapping, tid: Tid) -> Option<File> {
+    let link = procfs::path(tid, &format!("map_files/{:x}-{:x}", mapping.range.start.0, mapping.range.end.0));
+    let by_name = mapping.path().strip_prefix("/").map(|path| procfs::path(tid, "root").join(path));
+    std::iter::once(link).chain(by_name).find_map(|path| {
+        fs::metadata(&path).ok().filter(|file| file.is_file() && file.ino() == mapping.inode)?;
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
+    })
+}
+
+/// The pages of `mapping` that are not holes in its file.
+fn data_ranges(file: &File, mapping: &Mapping) -> impl Iterator<Item = Range<Address>> {
+    // SAFETY: the arguments are plain numbers.
+    let seek = |from: u64, to| u64::try_from(unsafe { libc::lseek(file.as_raw_fd(), from as i64, to) }).ok();
+    let (mut at, end) = (mapping.offset, mapping.offset + (mapping.range.end - mapping.range.start));
+    let place = |offset: u64| mapping.range.start + (offset - mapping.offset);
+    std::iter::from_fn(move || {
+        let start = seek(at, libc::SEEK_DATA).filter(|start| (at..end).contains(start))?;
+        at = seek(start, libc::SEEK_HOLE)?.max(start + 1).next_multiple_of(PAGE).min(end);
+        Some(place(start).align_down(PAGE)..place(at))
+    })
+}

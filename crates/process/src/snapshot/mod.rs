@@ -1,0 +1,176 @@
+//! A process's memory and threads at one moment, to be read on any thread.
+
+mod copied;
+
+use std::ops::Range;
+
+pub(crate) use copied::CopiedPages;
+use tapline_core::{Address, Bitness, Pid, RangeSet};
+
+use crate::{Error, ReadMemory, Region, RegionKind, Result, ThreadState};
+
+/// It owns all that it needs, so the process may run on or end, unless [`Snapshot::is_in_place`].
+///
+/// Memory that cannot hold a pointer, such as code and constants, may be missing.
+pub struct Snapshot {
+    pub pid: Pid,
+    pub bitness: Bitness,
+    /// Accessible memory, in address order.
+    pub regions: Vec<Region>,
+    /// At [`Event::Ending`](crate::Event::Ending) these include the threads that the ending itself killed.
+    pub threads: Vec<ThreadState>,
+    /// Stacks of threads that have ended, which the runtime keeps mapped for reuse.
+    pub dead_stacks: Vec<Range<Address>>,
+    pub(crate) copied: CopiedPages,
+    /// Supplies what has not been copied.
+    pub(crate) source: Option<Box<dyn AddressSpace>>,
+}
+
+/// The memory of the process itself, or of a stopped clone of it.
+pub(crate) trait AddressSpace: Send + Sync {
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()>;
+
+    /// See [`ReadMemory::touched`].
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>>;
+
+    /// Fails if the memory is gone.
+    fn verify(&self) -> Result<()>;
+
+    fn is_clone(&self) -> bool {
+        false
+    }
+}
+
+impl Snapshot {
+    /// A snapshot without threads, in which anonymous memory is zero until [`Snapshot::insert`] fills it.
+    pub fn new(pid: Pid, bitness: Bitness, regions: Vec<Region>) -> Snapshot {
+        let copied = CopiedPages::default();
+        Snapshot { pid, bitness, regions, threads: Vec::new(), dead_stacks: Vec::new(), copied, source: None }
+    }
+
+    /// Supplies the bytes at `start`, of which none has been supplied before.
+    pub fn insert(&mut self, start: Address, bytes: Vec<u8>) {
+        self.copied.insert(start, bytes);
+    }
+
+    /// Whether it reads the process itself, because there was no room for a copy. The process must then stay paused
+    /// for as long as the snapshot is read.
+    pub fn is_in_place(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| !source.is_clone())
+    }
+
+    /// Fails if memory has been lost since the capture. A reader that skips unreadable pages calls this last, since it
+    /// would otherwise take blocks for lost whose pointers it could not read.
+    pub fn verify(&self) -> Result<()> {
+        self.source.as_ref().map_or(Ok(()), |source| source.verify())
+    }
+
+    pub fn region_at(&self, address: Address) -> Option<&Region> {
+        let region = self.regions.get(self.regions.partition_point(|region| region.range.end <= address))?;
+        region.range.contains(&address).then_some(region)
+    }
+
+    /// Copies `wanted` out of `process`, if `room` bytes hold that and its analysis. Otherwise it is read in place.
+    pub(crate) fn copy_or_borrow(&mut self, process: impl AddressSpace + 'static, wanted: &RangeSet, room: u64) {
+        let wanted = wanted.without(&self.dead_stacks.iter().cloned().collect());
+        if wanted.size().saturating_mul(2) <= room {
+            self.copied.copy(&wanted, &|address, buffer| process.read(address, buffer));
+        } else {
+            self.source = Some(Box::new(process));
+        }
+    }
+
+    fn read_uncopied(&self, mut address: Address, buffer: &mut [u8]) -> Result<()> {
+        if let Some(source) = &self.source {
+            return source.read(address, buffer);
+        }
+        let (end, missing) =
+            (address + buffer.len() as u64, Error::Memory { pid: self.pid, address, length: buffer.len() });
+        while address < end {
+            match self.region_at(address) {
+                Some(region) if region.kind == RegionKind::Anonymous => address = region.range.end,
+                _ => return Err(missing),
+            }
+        }
+        buffer.fill(0);
+        Ok(())
+    }
+}
+
+impl ReadMemory for Snapshot {
+    fn bitness(&self) -> Bitness {
+        self.bitness
+    }
+
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        if address.0.checked_add(buffer.len() as u64).is_none() {
+            return Err(Error::Memory { pid: self.pid, address, length: buffer.len() });
+        }
+        self.copied.read(address, buffer, |address, gap| self.read_uncopied(address, gap))
+    }
+
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        let uncopied = self.source.iter().flat_map(|source| source.touched(range.clone()));
+        uncopied.chain(self.copied.within(range.clone())).collect::<RangeSet>().iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn region(range: Range<u64>, kind: RegionKind) -> Region {
+        let range = Address(range.start)..Address(range.end);
+        Region { range, writable: true, executable: false, kind, reservation: None }
+    }
+
+    fn snapshot() -> Snapshot {
+        let regions = vec![region(0x1000..0x3000, RegionKind::Anonymous), region(0x3000..0x4000, RegionKind::Mapped)];
+        Snapshot::new(Pid(1), Bitness::Bits64, regions)
+    }
+
+    /// Its bytes are ones, but for an unreadable page at 0x2000.
+    struct Ones;
+
+    impl AddressSpace for Ones {
+        fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+            buffer.fill(1);
+            let is_readable = address.0 >= 0x3000 || address.0 + buffer.len() as u64 <= 0x2000;
+            if is_readable { Ok(()) } else { Err(Error::Memory { pid: Pid(1), address, length: buffer.len() }) }
+        }
+
+        fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+            vec![range]
+        }
+
+        fn verify(&self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn only_anonymous_memory_is_zero_where_nothing_was_copied() {
+        let mut snapshot = snapshot();
+        snapshot.insert(Address(0x2001), vec![7, 8]);
+        let mut bytes = [9; 4];
+        snapshot.read(Address(0x2000), &mut bytes).unwrap();
+        assert_eq!(bytes, [0, 7, 8, 0]);
+        assert!([0xffe, 0x2ffe, u64::MAX].iter().all(|at| snapshot.read(Address(*at), &mut bytes).is_err()));
+    }
+
+    #[test]
+    fn a_copy_leaves_out_only_the_pages_that_cannot_be_read() {
+        let (mut snapshot, all) = (snapshot(), Address(0x1000)..Address(0x4000));
+        snapshot.copy_or_borrow(Ones, &[all.clone()].into_iter().collect(), u64::MAX);
+        assert!(!snapshot.is_in_place());
+        assert_eq!(snapshot.touched(all), [Address(0x1000)..Address(0x2000), Address(0x3000)..Address(0x4000)]);
+    }
+
+    #[test]
+    fn without_room_the_process_is_read_in_place() {
+        let mut snapshot = snapshot();
+        snapshot.copy_or_borrow(Ones, &std::iter::once(Address(0x1000)..Address(0x4000)).collect(), 0x3000);
+        assert!(snapshot.is_in_place());
+        assert_eq!(snapshot.read_pointer(Address(0x1000)).unwrap(), Address(0x0101_0101_0101_0101));
+    }
+}

@@ -1,0 +1,60 @@
+//! Capturing a [`Snapshot`] of a paused process, by copying its memory out.
+
+use std::ops::Range;
+
+use tapline_core::{Address, RangeSet};
+use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+
+use super::remote::Remote;
+use super::target::Target;
+use super::wine;
+use crate::snapshot::AddressSpace;
+use crate::{Error, Process, Region, RegionKind, Result, Snapshot};
+
+impl Target {
+    pub fn capture(&mut self) -> Result<Snapshot> {
+        let threads = self.threads()?;
+        let mut snapshot = Snapshot::new(self.pid(), self.remote.bitness, self.remote.regions()?);
+        // Windows frees a stack with its thread.
+        if self.wine.is_some() {
+            snapshot.dead_stacks = wine::unused_stacks(&self.remote, &threads);
+        }
+        snapshot.threads = threads;
+        let data = snapshot.regions.iter().filter(|region| holds_data(region));
+        let wanted: RangeSet = data.map(|region| region.range.clone()).collect();
+        snapshot.copy_or_borrow(self.own_remote()?, &wanted, available_memory());
+        self.remote.verify().map(|()| snapshot)
+    }
+
+    /// A handle that does not depend on the debugging session.
+    pub fn own_remote(&self) -> Result<Remote> {
+        self.remote.try_clone().map_err(|error| self.remote.error("duplicate the handle", error))
+    }
+}
+
+/// Whether the program can have stored a pointer in it. Guard pages and uncommitted ones are in no region.
+fn holds_data(region: &Region) -> bool {
+    region.kind == RegionKind::Anonymous || (region.kind == RegionKind::Mapped && region.writable)
+}
+
+/// How much tapline can take before the system pages the target out, or refuses its allocations.
+fn available_memory() -> u64 {
+    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    // SAFETY: the structure states its own size. If the call fails it stays zero, which means no room.
+    unsafe { GlobalMemoryStatusEx(&mut status) };
+    status.ullAvailPhys.min(status.ullAvailPageFile)
+}
+
+impl AddressSpace for Remote {
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        Remote::read(self, address, buffer)
+    }
+
+    fn touched(&self, range: Range<Address>) -> Vec<Range<Address>> {
+        vec![range]
+    }
+
+    fn verify(&self) -> Result<()> {
+        if self.is_gone() { Err(Error::Gone(self.pid)) } else { Ok(()) }
+    }
+}
