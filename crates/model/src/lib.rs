@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod growth;
 mod merge;
 mod result;
 #[cfg(any(test, feature = "samples"))]
@@ -11,5 +12,6 @@ pub mod source;
 pub mod store;
 
 pub use error::{Error, Result};
+pub use growth::{Growth, LastPoint};
 pub use merge::{Build, Merger, map_paths, merge, unite_builds};
 pub use result::*;

@@ -2,7 +2,7 @@
 
 function growthView() {
   const { times_ms, totals, stacks } = report.growth;
-  const growth = (row) => row.bytes.at(-1) - row.bytes[0];
+  const growth = (row) => row.bytes_gained;
   const chart = new Chart(times_ms, totals.length);
   let onlySteady = false;
   const { table, element } = stackBrowser({

@@ -19,9 +19,8 @@ function timelineView() {
 }
 
 function oneTimeline({ times_ms, totals, stacks }, runChoice) {
-  // Growth is measured to the peak, because a program frees much as it exits.
   const peak = (series) => Math.max(...series.bytes);
-  const growth = (series) => peak(series) - series.bytes.find(isPresent);
+  const growth = (series) => series.bytes_gained;
   const byGrowth = stacks.toSorted((a, b) => growth(b) - growth(a));
   const colours = new Map(byGrowth.slice(0, TIMELINE_LINES).map((series, at) => [series, at]));
   const chart = new Chart(times_ms);
@@ -44,7 +43,7 @@ function oneTimeline({ times_ms, totals, stacks }, runChoice) {
   const { table, element } = stackBrowser({
     label: "Stacks over time",
     columns: [
-      numberColumn("Growth", "5.75rem", growth, (bytes) => `+${roughBytes(bytes)}`),
+      numberColumn("Growth", "5.75rem", growth, (bytes) => `${bytes < 0 ? "-" : "+"}${roughBytes(Math.abs(bytes))}`),
       numberColumn("Peak", "5.25rem", peak, roughBytes),
       trendColumn(),
       stackColumn((series) => el(`span.swatch.colour-${colours.get(series) ?? "none"}`)),

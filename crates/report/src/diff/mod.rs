@@ -1,7 +1,7 @@
 //! What changed from one result to another: which stacks grew, and which lines were gained and lost.
 
 mod coverage;
-mod growth;
+mod leaks;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -10,8 +10,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub use coverage::{CoverageDiff, FileDiff};
-pub(crate) use growth::is_steady;
-pub use growth::{Growth, LeaksDiff};
+pub use leaks::{LeaksDiff, StackDiff};
 use serde::Serialize;
 use tapline_core::{Gap, GapKind};
 use tapline_model::{Report, Run};

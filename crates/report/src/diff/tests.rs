@@ -9,32 +9,13 @@ fn held(number: u32, stacks: &[(&str, u64)]) -> Report {
 }
 
 fn ranking(diff: &Diff) -> Vec<(&str, i128, bool)> {
-    diff.leaks.as_ref().unwrap().stacks.iter().map(|growth| (&*growth.stack_id, growth.bytes, growth.steady)).collect()
-}
-
-#[test]
-fn steady_growth_is_told_from_warming_up_and_from_noise() {
-    for leak in [
-        &[1, 2, 3][..],
-        &[0, 0, 5, 9],
-        &[10, 20, 30, 30],
-        &[9, 5, 12, 8, 15, 11, 18, 14],
-        &[1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4],
-    ] {
-        assert!(is_steady(leak), "{leak:?}");
-    }
-    for other in [
-        &[1, 2][..],
-        &[1, 9, 9],
-        &[0, 0, 9],
-        &[3, 2, 1],
-        &[1, 5, 8, 9, 9, 9, 9, 9],
-        &[1, 9, 1, 9, 1, 9, 1, 9],
-        &[4; 6],
-        &[16, 17, 25, 17, 28, 18, 25, 26],
-    ] {
-        assert!(!is_steady(other), "{other:?}");
-    }
+    diff.leaks
+        .as_ref()
+        .unwrap()
+        .stacks
+        .iter()
+        .map(|stack| (&*stack.stack_id, stack.growth.bytes, stack.growth.steady))
+        .collect()
 }
 
 #[test]
@@ -113,4 +94,20 @@ fn what_cannot_be_compared_is_a_gap() {
     };
     assert_eq!(Diff::of(vec![built("a"), built("a")]).gaps, []);
     assert!(Diff::of(vec![built("a"), built("b")]).gaps[0].problem.contains("rebuilt"));
+}
+
+#[test]
+fn what_ended_processes_left_is_no_growth() {
+    let after_children = |count: u32| {
+        let mut report = held(count, &[("pool", 50)]);
+        let left = Some(Amount { bytes: 1000, blocks: 1 });
+        let children = (0..count).map(|child| LeakProcess { ended: true, left, ..process(100 + child, 1) });
+        report.leaks.as_mut().unwrap().processes.extend(children);
+        report
+    };
+    let reports = Vec::from_iter((1..=4).map(after_children));
+    assert!(merge(reports.clone()).history.moments.iter().all(|moment| moment.total.bytes == 50));
+    let diff = Diff::of(reports);
+    assert_eq!(ranking(&diff), []);
+    assert!(plain(&diff.summary(Path::new("/"))).contains("Memory +0 bytes, +0 blocks: from 50 bytes"));
 }

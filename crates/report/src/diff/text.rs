@@ -1,9 +1,8 @@
 //! A diff as text.
 
-use tapline_model::{Amount, Ratio, counted, grouped};
+use tapline_model::{Growth, LastPoint, Ratio, counted, grouped};
 
-use super::growth::change;
-use super::{CoverageDiff, Diff, FileDiff, Growth, LeaksDiff};
+use super::{CoverageDiff, Diff, FileDiff, LeaksDiff, StackDiff};
 use crate::root::Root;
 use crate::text::{Form, Page, Tone, describe, ranges, write_gaps, write_stack};
 
@@ -30,15 +29,18 @@ fn write_leaks(page: &mut Page, leaks: &LeaksDiff) {
     // A slow leak must not drown among stacks that happened to grow more.
     let (top, rest) = leaks.stacks.split_at(leaks.stacks.len().min(page.limit(SUMMARY_STACKS)));
     let shown: Vec<_> =
-        top.iter().chain(rest.iter().filter(|growth| growth.steady).take(SUMMARY_STEADY_STACKS)).collect();
-    shown.iter().for_each(|growth| write_growth(page, growth));
+        top.iter().chain(rest.iter().filter(|stack| stack.growth.steady).take(SUMMARY_STEADY_STACKS)).collect();
+    shown.iter().for_each(|stack| write_growth(page, stack));
     page.paragraph();
     page.left_out(leaks.stacks.len(), shown.len(), "changed stack");
 
     page.paragraph();
-    let count = |test: fn(&Growth) -> bool| leaks.stacks.iter().filter(|growth| test(growth)).count() as u64;
+    let count = |test: fn(&Growth) -> bool| leaks.stacks.iter().filter(|stack| test(&stack.growth)).count() as u64;
     let (old, new) = (leaks.totals[0], leaks.totals[leaks.totals.len() - 1]);
-    page.line(Tone::Strong, format!("Memory {}: from {old} to {new}", signed_amount(&leaks.totals)));
+    page.line(
+        Tone::Strong,
+        format!("Memory {}: from {old} to {new}", signed_amount(Growth::of(&leaks.totals, LastPoint::Ordinary))),
+    );
     let (grew, shrank) = (count(|growth| growth.bytes > 0), count(|growth| growth.bytes < 0));
     page.line(Tone::Plain, format!("  {} grew, {} shrank", counted(grew, "stack"), grouped(shrank)));
     match (leaks.totals.len(), count(|growth| growth.steady)) {
@@ -53,37 +55,36 @@ fn write_leaks(page: &mut Page, leaks: &LeaksDiff) {
     }
 }
 
-fn write_growth(page: &mut Page, growth: &Growth) {
+fn write_growth(page: &mut Page, stack: &StackDiff) {
+    let growth = stack.growth;
     let tone = match growth.bytes {
         _ if growth.steady => Tone::Bad,
-        1.. if growth.kind.is_leak() => Tone::Bad,
+        1.. if stack.kind.is_leak() => Tone::Bad,
         1.. => Tone::Warning,
         _ => Tone::Good,
     };
     let steady = if growth.steady { ", growing steadily" } else { "" };
-    let state =
-        if growth.series.last().is_some_and(|held| held.blocks > 0) { growth.kind.phrase() } else { "all gone" };
-    let allocator = if growth.allocator.is_empty() { growth.family.name() } else { &growth.allocator };
+    let state = if stack.series.last().is_some_and(|held| held.blocks > 0) { stack.kind.phrase() } else { "all gone" };
+    let allocator = if stack.allocator.is_empty() { stack.family.name() } else { &stack.allocator };
     page.paragraph();
-    let what = format!("{}{steady}", signed_amount(&growth.series));
+    let what = format!("{}{steady}", signed_amount(growth));
     page.mixed_line(&[(tone, &what), (Tone::Plain, &format!(", {state}, from {allocator}"))]);
-    write_stack(page, &growth.frames);
+    write_stack(page, &stack.frames);
 
-    let mut points: Vec<String> = growth.series.iter().map(|held| grouped(held.bytes)).collect();
+    let mut points: Vec<String> = stack.series.iter().map(|held| grouped(held.bytes)).collect();
     if points.len() > page.limit(SUMMARY_POINTS) {
         points.splice(SUMMARY_POINTS / 2..points.len() - SUMMARY_POINTS / 2, ["...".to_owned()]);
     }
-    let id = if page.form == Form::Full { format!("; stack {}", growth.stack_id) } else { String::new() };
+    let id = if page.form == Form::Full { format!("; stack {}", stack.stack_id) } else { String::new() };
     page.line(Tone::Quiet, format!("    bytes: {}{id}", points.join(" -> ")));
 }
 
 /// As `+800 bytes, +1 block`.
-fn signed_amount(series: &[Amount]) -> String {
+fn signed_amount(growth: Growth) -> String {
     let signed = |change: i128, noun| {
         format!("{}{}", if change < 0 { '-' } else { '+' }, counted(change.unsigned_abs() as u64, noun))
     };
-    let (bytes, blocks) = change(series);
-    format!("{}, {}", signed(bytes, "byte"), signed(blocks, "block"))
+    format!("{}, {}", signed(growth.bytes, "byte"), signed(growth.blocks, "block"))
 }
 
 fn write_coverage(page: &mut Page, coverage: &CoverageDiff) {

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tapline_core::paths;
-use tapline_model::{Amount, Kind, Moment, Ratio, Report, Run, Totals};
+use tapline_model::{Amount, Growth, Kind, LastPoint, Moment, Ratio, Report, Run, Totals};
 
 use super::files::Files;
 use super::stacks::{Budget, StackData, Stacks};
-use crate::diff::{CoverageDiff, FileDiff, Growth, LeaksDiff, is_steady};
+use crate::diff::{CoverageDiff, FileDiff, LeaksDiff, StackDiff};
 
 /// The snapshots of one run.
 #[derive(Serialize)]
@@ -24,6 +24,7 @@ pub struct Timeline<'a> {
 struct Series<'a> {
     /// `None` where the stack was too small to be kept.
     bytes: Vec<Option<u64>>,
+    bytes_gained: i128,
     steady: bool,
     stack: StackData<'a>,
 }
@@ -39,6 +40,7 @@ pub struct GrowthData<'a> {
 #[derive(Serialize)]
 struct GrowthRow<'a> {
     bytes: Vec<u64>,
+    bytes_gained: i128,
     blocks_gained: i128,
     steady: bool,
     kind: Kind,
@@ -74,11 +76,19 @@ fn timeline<'a>(report: &'a Report, moments: &'a [Moment], stacks: &mut Stacks) 
     let unlisted: Vec<Option<Amount>> = moments.iter().map(Moment::held_by_unlisted).collect();
     let series = |id: &'a String| {
         let held = moments.iter().zip(&unlisted).map(|(moment, unlisted)| moment.stacks.get(id).or(unlisted.as_ref()));
-        let bytes: Vec<_> = held.map(|amount| Some(amount?.bytes)).collect();
-        let known = |bytes: &[Option<u64>]| bytes.iter().flatten().copied().collect::<Vec<_>>();
-        let steady = is_steady(&known(&bytes)) || (has_exited && is_steady(&known(&bytes[..bytes.len() - 1])));
+        let held: Vec<Option<Amount>> = held.map(Option::<&Amount>::copied).collect();
+        // Moments at which the stack was too small to be kept are left out, and the exit may be one of them.
+        let last_point =
+            if has_exited && held[held.len() - 1].is_some() { LastPoint::Exit } else { LastPoint::Ordinary };
+        let growth = Growth::of(&Vec::from_iter(held.iter().flatten().copied()), last_point);
+        let bytes = held.iter().map(|amount| amount.map(|amount| amount.bytes)).collect();
         let stack = report.history.stacks.get(id)?;
-        Some(Series { bytes, steady, stack: stacks.add(id, &stack.allocator, &stack.frames) })
+        Some(Series {
+            bytes,
+            bytes_gained: growth.bytes_before_exit(),
+            steady: growth.steady,
+            stack: stacks.add(id, &stack.allocator, &stack.frames),
+        })
     };
     Timeline {
         run,
@@ -93,16 +103,17 @@ pub fn growth<'a>(leaks: &'a LeaksDiff, results: &[Vec<Run>], stacks: &mut Stack
         ([run], [first]) if run.identity() == first.identity() => Some(run.elapsed_ms),
         _ => None,
     };
-    let mut listed: Vec<&Growth> = leaks.stacks.iter().collect();
-    listed.sort_by_key(|growth| Reverse((growth.steady, growth.bytes.abs())));
+    let mut listed: Vec<&StackDiff> = leaks.stacks.iter().collect();
+    listed.sort_by_key(|stack| Reverse((stack.growth.steady, stack.growth.bytes.abs())));
     let mut budget = Budget::default();
-    listed.retain(|growth| stacks.admit(&growth.frames, &mut budget));
-    let row = |growth: &'a Growth| GrowthRow {
-        bytes: growth.series.iter().map(|held| held.bytes).collect(),
-        blocks_gained: growth.blocks,
-        steady: growth.steady,
-        kind: growth.kind,
-        stack: stacks.add(&growth.stack_id, &growth.allocator, &growth.frames),
+    listed.retain(|stack| stacks.admit(&stack.frames, &mut budget));
+    let row = |stack: &'a StackDiff| GrowthRow {
+        bytes: stack.series.iter().map(|held| held.bytes).collect(),
+        bytes_gained: stack.growth.bytes,
+        blocks_gained: stack.growth.blocks,
+        steady: stack.growth.steady,
+        kind: stack.kind,
+        stack: stacks.add(&stack.stack_id, &stack.allocator, &stack.frames),
     };
     let times_ms =
         results.iter().map(time).collect::<Option<Vec<_>>>().filter(|times| times.is_sorted_by(|a, b| a < b));

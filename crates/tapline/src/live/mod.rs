@@ -2,8 +2,8 @@
 //!
 //! The run has a thread of its own, so a terminal that stalls never stalls the target.
 
-mod growth;
 mod picker;
+mod samples;
 mod screen;
 mod stack_page;
 mod telling;

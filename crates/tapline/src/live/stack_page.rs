@@ -14,7 +14,7 @@ use tapline_core::text::Encoding;
 use tapline_model::source::Source;
 use tapline_model::{self as model, counted, grouped};
 
-use super::growth::{Heap, Stack};
+use super::samples::{Heap, Stack};
 use super::widgets::{self, Cursor, QUIET, SELECTED, foreign, tint};
 
 /// Source lines on each side of the frame's own.
@@ -92,8 +92,9 @@ fn describe(stack: &Stack) -> Vec<Line<'static>> {
     let amount = vec![
         format!(" {}", widgets::bytes(stack.held.bytes)).bold(),
         foreign(&format!(" in {} from {}, ", counted(stack.held.blocks, "block"), stack.allocator)),
-        widgets::growth(stack.growth),
-        format!("  {}", widgets::trend(&stack.trend)).into(),
+        widgets::rate(stack.bytes_per_second),
+        widgets::steady_mark(stack.growth, ", growing steadily"),
+        format!("  {}", widgets::trend(&stack.series)).into(),
     ];
     let sizes =
         stack.sizes.iter().take(SIZES_SHOWN).map(|size| format!("{} × {} B", grouped(size.blocks), grouped(size.size)));

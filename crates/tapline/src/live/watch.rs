@@ -7,7 +7,7 @@ use tapline_core::Gap;
 use tapline_core::text::Encoding;
 use tapline_model::{Report, Run};
 
-use super::growth::{Heap, Order};
+use super::samples::{Heap, Order};
 use super::stack_page::StackPage;
 use super::widgets::{self, Cursor};
 use super::worker::Worker;

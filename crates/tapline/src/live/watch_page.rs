@@ -11,9 +11,11 @@ use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
 use tapline_core::paths::file_name;
 use tapline_model::{self as model, counted, grouped};
 
-use super::growth::{Heap, Order, WINDOW};
+use super::samples::{Heap, Order, WINDOW};
 use super::watch::{Page, Watch};
 use super::widgets::{self, QUIET, SELECTED, foreign, tint};
+
+const STEADY: &str = " steady";
 
 pub fn draw(frame: &mut Frame, watch: &mut Watch) {
     let Some(run) = &watch.run else { return widgets::waiting(frame, "Attaching...") };
@@ -54,14 +56,14 @@ fn draw_totals(frame: &mut Frame, totals: Rect, chart: Rect, heap: &Heap) {
     let line = vec![
         format!(" {}", widgets::bytes(heap.held.bytes)).bold(),
         format!(" in {}, ", counted(heap.held.blocks, "block")).into(),
-        widgets::growth(heap.growth),
+        widgets::rate(heap.bytes_per_second),
         format!("   {}, {}/s", counted(heap.allocations, "allocation"), grouped(heap.allocation_rate.max(0) as u64))
             .into(),
     ];
     frame.render_widget(Line::from(line), totals);
     let chart = chart.inner(Margin::new(1, 0));
     let recent = heap.totals.iter().skip(heap.totals.len().saturating_sub(chart.width.into()));
-    frame.render_widget(Sparkline::default().data(recent).style(tint(Color::Cyan)), chart);
+    frame.render_widget(Sparkline::default().data(recent.map(|held| held.bytes)).style(tint(Color::Cyan)), chart);
 }
 
 fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
@@ -80,8 +82,8 @@ fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
         let cells = [
             Line::from(widgets::bytes(stack.held.bytes)).right_aligned(),
             Line::from(grouped(stack.held.blocks)).right_aligned(),
-            Line::from(widgets::growth(stack.growth)).right_aligned(),
-            Line::from(widgets::trend(&stack.trend)),
+            Line::from(widgets::rate(stack.bytes_per_second)).right_aligned(),
+            Line::from(vec![widgets::trend(&stack.series).into(), widgets::steady_mark(stack.growth, STEADY)]),
             origin(&stack.frames, watch.heap.commonplaces.telling_frame(&stack.frames)),
         ];
         let plain = |line: Line<'static>| {
@@ -90,7 +92,7 @@ fn draw_stacks(frame: &mut Frame, area: Rect, watch: &mut Watch) {
         };
         if is_selected { Row::new(cells.map(plain)).style(SELECTED) } else { Row::new(cells) }
     });
-    let trend_width = if area.width >= 100 { WINDOW as u16 } else { 0 };
+    let trend_width = if area.width >= 100 { (WINDOW + STEADY.len()) as u16 } else { 0 };
     let widths = [Length(11), Length(10), Length(14), Length(trend_width), Fill(1)];
     frame.render_widget(Table::new(rows, widths).header(header.bold()), area);
     if watch.heap.stacks.is_empty() {

@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use tapline_core::text::printable;
+use tapline_model::{Amount, Growth};
 
 /// The selection is reversed as well as marked, so nothing depends on colour.
 pub const SELECTED: Style = Style::new().reversed();
@@ -95,17 +96,23 @@ pub fn bytes(count: u64) -> String {
     }
 }
 
-pub fn growth(bytes_per_second: i64) -> Span<'static> {
+pub fn rate(bytes_per_second: i64) -> Span<'static> {
     let amount = bytes(bytes_per_second.unsigned_abs());
     match bytes_per_second {
-        0 => Span::styled("steady", QUIET),
+        0 => Span::styled("flat", QUIET),
         1.. => Span::styled(format!("+{amount}/s"), tint(Color::Red)),
         _ => Span::styled(format!("-{amount}/s"), tint(Color::Green)),
     }
 }
 
+/// Empty unless the growth looks like a leak.
+pub fn steady_mark(growth: Growth, text: &'static str) -> Span<'static> {
+    Span::styled(if growth.steady { text } else { "" }, tint(Color::Red))
+}
+
 /// A small chart that runs from the least of the values to the greatest.
-pub fn trend(values: &VecDeque<u64>) -> String {
+pub fn trend(series: &VecDeque<Amount>) -> String {
+    let values: Vec<u64> = series.iter().map(|held| held.bytes).collect();
     let (least, greatest) = (values.iter().min().unwrap_or(&0), values.iter().max().unwrap_or(&0));
     let level = |value: &u64| (u128::from(value - least) * 6).div_ceil(u128::from(greatest - least).max(1));
     values.iter().map(|value| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][level(value) as usize]).collect()
@@ -127,7 +134,8 @@ mod tests {
     #[test]
     fn numbers_of_any_size_can_be_shown() {
         assert_eq!([0, 1023, 1536, u64::MAX].map(bytes), ["0 B", "1023 B", "1.5 KiB", "16.0 EiB"]);
-        assert_eq!(trend(&[0, u64::MAX / 2, u64::MAX].into()), "▁▄▇");
-        assert_eq!(trend(&[7, 7].into()), "▁▁");
+        let held = |bytes| Amount { bytes, blocks: 1 };
+        assert_eq!(trend(&[0, u64::MAX / 2, u64::MAX].map(held).into()), "▁▄▇");
+        assert_eq!(trend(&[7, 7].map(held).into()), "▁▁");
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use tapline_model::{Amount, Frame, Site, SizeCount};
+use tapline_model::{Amount, Frame, Growth, LastPoint, Site, SizeCount};
 
 use super::telling::Commonplaces;
 
@@ -29,10 +29,11 @@ pub struct Stack {
     pub frames: Vec<Arc<Frame>>,
     pub sizes: Vec<SizeCount>,
     pub held: Amount,
-    /// Its bytes at each sample of the window, oldest first.
-    pub trend: VecDeque<u64>,
-    /// In bytes a second.
-    pub growth: i64,
+    /// What it held at each sample of the window, oldest first.
+    pub series: VecDeque<Amount>,
+    /// Over the window.
+    pub growth: Growth,
+    pub bytes_per_second: i64,
 }
 
 #[derive(Default)]
@@ -40,9 +41,9 @@ pub struct Heap {
     /// In the order that was last asked for.
     pub stacks: Vec<Stack>,
     pub held: Amount,
-    /// The bytes held at each sample, oldest first.
-    pub totals: VecDeque<u64>,
-    pub growth: i64,
+    /// What was held at each sample, oldest first.
+    pub totals: VecDeque<Amount>,
+    pub bytes_per_second: i64,
     pub allocations: u64,
     pub allocation_rate: i64,
     pub commonplaces: Commonplaces,
@@ -55,8 +56,8 @@ impl Heap {
         let earlier = self.window.len();
         push(&mut self.window, (elapsed_ms, allocations), WINDOW);
         let span_ms = elapsed_ms - self.window[0].0;
-        let rate = |from: u64, to: u64| {
-            let rate = ((i128::from(to) - i128::from(from)) * 1000).checked_div(span_ms.into()).unwrap_or(0);
+        let rate = |change: i128| {
+            let rate = (change * 1000).checked_div(span_ms.into()).unwrap_or(0);
             rate.clamp(i64::MIN.into(), i64::MAX.into()) as i64
         };
 
@@ -68,10 +69,11 @@ impl Heap {
             stack.sizes.extend(&site.sizes);
         }
         for mut stack in stacks.into_values() {
-            push(&mut stack.trend, stack.held.bytes, WINDOW);
-            stack.growth = rate(stack.trend[0], stack.held.bytes);
+            push(&mut stack.series, stack.held, WINDOW);
+            stack.growth = Growth::of(stack.series.make_contiguous(), LastPoint::Ordinary);
+            stack.bytes_per_second = rate(stack.growth.bytes);
             // One that has freed everything stays for a while, so that its row does not flicker.
-            if stack.held.blocks > 0 || stack.trend.iter().any(|&bytes| bytes > 0) {
+            if stack.held.blocks > 0 || stack.series.iter().any(|held| held.bytes > 0) {
                 self.stacks.push(stack);
             }
         }
@@ -79,13 +81,16 @@ impl Heap {
         self.sort(Order::Largest);
         self.commonplaces = Commonplaces::of(self.stacks.iter().take(LARGEST).map(|stack| stack.frames.as_slice()));
         self.held = sites.iter().map(Site::amount).sum();
-        push(&mut self.totals, self.held.bytes, MAX_TOTALS);
-        self.growth = rate(self.totals[self.totals.len() - self.window.len()], self.held.bytes);
-        (self.allocations, self.allocation_rate) = (allocations, rate(self.window[0].1, allocations));
+        push(&mut self.totals, self.held, MAX_TOTALS);
+        let window_start = self.totals.len() - self.window.len();
+        self.bytes_per_second =
+            rate(Growth::of(&self.totals.make_contiguous()[window_start..], LastPoint::Ordinary).bytes);
+        (self.allocations, self.allocation_rate) =
+            (allocations, rate(i128::from(allocations) - i128::from(self.window[0].1)));
     }
 
     pub fn sort(&mut self, order: Order) {
-        let key = |stack: &Stack| Reverse((if order == Order::Largest { 0 } else { stack.growth }, stack.held));
+        let key = |stack: &Stack| Reverse((if order == Order::Largest { 0 } else { stack.growth.bytes }, stack.held));
         self.stacks.sort_by(|a, b| key(a).cmp(&key(b)).then_with(|| a.id.cmp(&b.id)));
     }
 }
@@ -100,8 +105,9 @@ impl Stack {
             frames,
             sizes: Vec::new(),
             held: Amount::default(),
-            trend: vec![0; earlier].into(),
-            growth: 0,
+            series: vec![Amount::default(); earlier].into(),
+            growth: Growth::default(),
+            bytes_per_second: 0,
         }
     }
 }
@@ -126,7 +132,7 @@ mod tests {
 
     fn ranking(heap: &mut Heap, order: Order) -> Vec<(&str, i64)> {
         heap.sort(order);
-        heap.stacks.iter().map(|stack| (stack.id.as_str(), stack.growth)).collect()
+        heap.stacks.iter().map(|stack| (stack.id.as_str(), stack.bytes_per_second)).collect()
     }
 
     #[test]
@@ -136,7 +142,15 @@ mod tests {
         heap.record(2000, 7, &[site("large", 9000), site("new", 60), site("new", 40)]);
         assert_eq!(ranking(&mut heap, Order::Largest), [("large", 0), ("new", 50)]);
         assert_eq!(ranking(&mut heap, Order::FastestGrowing), [("new", 50), ("large", 0)]);
-        assert_eq!((heap.held.bytes, heap.growth, heap.allocation_rate), (9100, 50, 3));
+        assert_eq!((heap.held.bytes, heap.bytes_per_second, heap.allocation_rate), (9100, 50, 3));
+    }
+
+    #[test]
+    fn only_a_stack_that_keeps_growing_is_steady() {
+        let mut heap = Heap::default();
+        (1..=4).for_each(|second| heap.record(second * 1000, 1, &[site("flat", 900), site("leak", second * 10)]));
+        let steady = Vec::from_iter(heap.stacks.iter().map(|stack| (&*stack.id, stack.growth.steady)));
+        assert_eq!(steady, [("flat", false), ("leak", true)]);
     }
 
     #[test]
@@ -146,6 +160,6 @@ mod tests {
         (1..WINDOW as u64).for_each(|second| heap.record(second * 1000, 1, &[]));
         assert_eq!(ranking(&mut heap, Order::Largest), [("freed", -100)]);
         heap.record(WINDOW as u64 * 1000, 1, &[]);
-        assert_eq!((heap.stacks.len(), heap.growth), (0, 0));
+        assert_eq!((heap.stacks.len(), heap.bytes_per_second), (0, 0));
     }
 }
