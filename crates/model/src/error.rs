@@ -13,6 +13,10 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}; {}", path.display(), write_remedy(cause))]
     Write { path: PathBuf, cause: io::Error },
+    #[error("another tapline is using {}; wait for it, or choose another folder with --output, in which %p gives each run its own", path.display())]
+    InUse { path: PathBuf },
+    #[error("cannot move {} aside: {cause}; move it yourself, or choose another folder with --output", path.display())]
+    Move { path: PathBuf, cause: io::Error },
     #[error("{} is not a file that tapline wrote, so it will not be replaced; move it, or choose another folder with --output", path.display())]
     NotOurs { path: PathBuf },
     #[error("{} is not a tapline result, a .cov file or a LeakDiag log; name one of those, such as result.json", path.display())]

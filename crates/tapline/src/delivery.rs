@@ -6,12 +6,13 @@ use tapline_model::Report;
 use tapline_report::{Destination, Export, Options, Output, summary};
 
 use crate::args::Percent;
+use crate::output::FolderPattern;
 use crate::{exit, terminal};
 
 /// What to write, and where.
 #[derive(Clone)]
 pub struct Delivery {
-    pub folder: PathBuf,
+    pub folder: FolderPattern,
     pub exports: Vec<Export>,
     pub options: Options,
 }

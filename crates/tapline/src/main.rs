@@ -7,6 +7,7 @@ mod delivery;
 mod exit;
 mod live;
 mod occ;
+mod output;
 mod run;
 mod snapshots;
 mod terminal;

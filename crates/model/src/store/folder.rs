@@ -1,21 +1,28 @@
 //! The output folder, in which tapline replaces only its own files.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tapline_core::GapKind;
 
 use super::ledger::{Checksummed, Ledger, checksum};
 use super::names::{self, RESULT};
 use super::platform::Readers;
-use super::{atomic, json, named};
+use super::{Archive, atomic, json, lock, named};
 use crate::{Error, Report, Result, Run};
 
 pub struct Folder {
     path: PathBuf,
     ledger: Ledger,
-    has_stale_snapshots: AtomicBool,
+    lock: Option<File>,
+}
+
+/// Which earlier results are moved aside rather than replaced.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// Snapshots, and the result that ends them. A result without snapshots is replaced.
+    Series,
+    AnyResult,
 }
 
 impl Folder {
@@ -26,7 +33,7 @@ impl Folder {
         ledger.rehearse()?;
         atomic::remove_stale_drafts(path);
         Folder::rehearse(path)?;
-        Ok(Folder { path: path.to_owned(), ledger, has_stale_snapshots: false.into() })
+        Ok(Folder { path: path.to_owned(), ledger, lock: None })
     }
 
     /// Makes a folder, and fails if no file could be written there.
@@ -39,10 +46,45 @@ impl Folder {
         self.ledger.claim(name)
     }
 
-    /// A new series starts. The snapshots of the last one go as soon as there is something to replace them, because
-    /// `snapshot-*.json` would otherwise mix the two.
-    pub fn begin_run(&self) {
-        self.has_stale_snapshots.store(true, Ordering::Relaxed);
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Keeps other taplines from writing results here. Fails with [`Error::InUse`] if one already does.
+    pub fn lock(&mut self) -> Result<()> {
+        self.lock = lock::take(&self.path)?;
+        Ok(())
+    }
+
+    pub fn unlock(&self) {
+        self.lock.iter().for_each(|file| _ = file.unlock());
+    }
+
+    /// Moves earlier results into a folder of their own, because `snapshot-*.json` would otherwise mix two runs.
+    /// Returns `None` if there are none to keep. Lock the folder first.
+    pub fn archive(&self, keep: Keep) -> Result<Option<Archive>> {
+        let mut files = self.own_snapshots();
+        if keep == Keep::AnyResult || !files.is_empty() {
+            files.extend(Some(self.path.join(RESULT)).filter(|result| result.exists()));
+        }
+        (!files.is_empty()).then(|| Archive::of(&self.path, files)).transpose()
+    }
+
+    /// The snapshots that tapline wrote here, oldest first.
+    pub fn own_snapshots(&self) -> Vec<PathBuf> {
+        let mut files = names::snapshots_in(&self.path).unwrap_or_default();
+        files.retain(|file| {
+            file.file_name().and_then(|name| name.to_str()).is_some_and(|name| self.claim(name).is_ok())
+        });
+        files
+    }
+
+    /// Removes a folder that was made for a run which never started.
+    pub fn remove_if_empty(mut self) {
+        // The lock is still held here, so the file that goes is not another tapline's lock.
+        let _ = fs::remove_file(self.path.join(lock::NAME));
+        self.lock = None;
+        let _ = fs::remove_dir(&self.path);
     }
 
     /// The next number whose name no file of the user's has taken.
@@ -91,9 +133,6 @@ impl Folder {
             json::write(report, &mut draft).map(|()| self.ledger.add(name, draft.checksum()))
         };
         atomic::replace_with(&path, readers_of_addresses(report), write).map_err(Error::writing(&path))?;
-        if self.has_stale_snapshots.swap(false, Ordering::Relaxed) {
-            self.ledger.remove(|other| other != name && names::snapshot_number(other).is_some());
-        }
         Ok(path)
     }
 

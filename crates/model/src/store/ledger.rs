@@ -60,19 +60,6 @@ impl Ledger {
         if is_ours { Ok(()) } else { Err(Error::NotOurs { path }) }
     }
 
-    /// Removes the listed files whose names are `stale`, unless they have been changed since.
-    pub fn remove(&self, stale: impl Fn(&str) -> bool) {
-        let entries = self.entries();
-        let present = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let files = present.filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()));
-        for name in files.filter_map(|file| file.file_name().into_string().ok()) {
-            if stale(&name) && self.is_listed(&name, &entries) {
-                // One that stays, such as a file that a viewer holds open on Windows, is no reason to lose this run.
-                let _ = fs::remove_file(self.folder.join(name));
-            }
-        }
-    }
-
     fn entries(&self) -> BTreeSet<String> {
         let mut list = Vec::new();
         let _ = open(&self.folder.join(NAME), reading).and_then(|mut file| {

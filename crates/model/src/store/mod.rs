@@ -1,11 +1,13 @@
 //! Results and other files on disk.
 
+mod archive;
 mod atomic;
 mod folder;
 mod json;
 mod ledger;
 pub mod limits;
 mod load;
+mod lock;
 mod named;
 mod names;
 mod platform;
@@ -14,8 +16,9 @@ pub(crate) mod stacks;
 pub(crate) mod tests;
 mod validate;
 
+pub use archive::Archive;
 pub use atomic::replace_file;
-pub use folder::{Folder, readers_of_addresses};
+pub use folder::{Folder, Keep, readers_of_addresses};
 pub use json::FORMAT;
 pub use ledger::PAGE_OPENING;
 pub use load::{Import, load};

@@ -14,6 +14,14 @@ pub fn snapshot_number(name: &str) -> Option<u32> {
     name.strip_prefix("snapshot-")?.strip_suffix(".json")?.parse().ok()
 }
 
+pub fn archive(number: u64) -> String {
+    format!("earlier-{number}")
+}
+
+pub fn archive_number(name: &str) -> Option<u32> {
+    name.strip_prefix("earlier-")?.parse().ok()
+}
+
 pub fn result_in(folder: &Path) -> PathBuf {
     folder.join(RESULT)
 }

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod leaks;
+mod programs;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -30,6 +31,9 @@ pub struct Diff {
     pub gaps: Vec<Gap>,
     pub leaks: Option<LeaksDiff>,
     pub coverage: Option<CoverageDiff>,
+    /// The gap, also among the others, which says that the results are of different programs.
+    #[serde(skip)]
+    pub different_programs: Option<Gap>,
     /// The newest result, for showing a change among the lines that did not change.
     #[serde(skip)]
     pub(crate) newest: Report,
@@ -69,6 +73,8 @@ impl Diff {
         if old.coverage.is_some() != new.coverage.is_some() {
             not_compared("coverage");
         }
+        let different_programs = programs::mismatch(&reports);
+        gaps.extend(different_programs.clone());
         gaps.sort();
         gaps.dedup();
 
@@ -79,6 +85,7 @@ impl Diff {
             gaps,
             leaks,
             coverage,
+            different_programs,
             newest: reports.swap_remove(reports.len() - 1),
         }
     }

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use tapline_model::Kind;
 use tapline_model::samples::*;
+use tapline_model::store::Keep;
 use tempfile::tempdir;
 
 use crate::{Export, Options, Output, load};
@@ -34,14 +35,23 @@ fn a_new_run_replaces_only_what_tapline_wrote() {
     assert!(refusal.contains("lcov.info is not a file that tapline wrote"), "{refusal}");
 
     let second = Output::open(folder, std::slice::from_ref(&folded)).unwrap();
-    second.folder.begin_run();
+    second.folder.archive(Keep::Series).unwrap().unwrap().restore();
     assert!(folder.join("snapshot-4.json").exists(), "a run that fails early must cost nothing");
+    let archive = second.folder.archive(Keep::Series).unwrap().unwrap();
+    assert_eq!(names_in(&archive.path), ["snapshot-1.json", "snapshot-2.json", "snapshot-4.json"]);
     second.folder.save(&snapshot(1, vec![])).unwrap();
     second.folder.save(&leaking(vec![])).unwrap();
     second.export(&folded, &leaking(vec![]), &Options::default()).unwrap();
     assert!(second.folder.save(&snapshot(3, vec![])).is_err());
-    let expected =
-        ["lcov.info", "result.json", "snapshot-1.json", "snapshot-3.json", "snapshot-kept.json", "stacks.folded"];
+    let expected = [
+        "earlier-1",
+        "lcov.info",
+        "result.json",
+        "snapshot-1.json",
+        "snapshot-3.json",
+        "snapshot-kept.json",
+        "stacks.folded",
+    ];
     assert_eq!(names_in(folder), expected);
     assert_eq!(fs::read_to_string(folder.join("snapshot-3.json")).unwrap(), "edited by the user");
     assert_eq!(fs::read_to_string(folder.join("stacks.folded")).unwrap(), "");
@@ -151,8 +161,16 @@ mod linux {
 
         fs::remove_file(path(".tapline-files")).unwrap();
         assert!(std::process::Command::new("mkfifo").arg(path(".tapline-files")).status().unwrap().success());
-        output.folder.begin_run();
+        assert!(output.folder.archive(Keep::AnyResult).is_ok());
         assert!(output.folder.save(&snapshot(1, vec![])).is_ok());
+    }
+
+    #[test]
+    fn a_link_in_place_of_the_lock_is_not_followed() {
+        let folder = tempdir().unwrap();
+        symlink("elsewhere", folder.path().join(".tapline-lock")).unwrap();
+        let refusal = Output::open(folder.path(), &[]).unwrap().folder.lock().unwrap_err().to_string();
+        assert!(refusal.contains(".tapline-lock is not a file") && !folder.path().join("elsewhere").exists());
     }
 
     #[test]

@@ -60,7 +60,7 @@ pub struct WatchOptions {
 
 #[derive(Args)]
 pub struct OutputOptions {
-    /// The folder for result.json, snapshots and exports
+    /// The folder for result.json, snapshots and exports; %p in it is the first process's id
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER, value_hint = ValueHint::DirPath)]
     pub output: PathBuf,
     /// Write a report; repeatable. Formats: html, text, lcov, cobertura, sonar, occ, leakdiag, sarif, pprof, folded.

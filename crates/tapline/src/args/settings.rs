@@ -19,6 +19,7 @@ use super::{
 };
 use crate::commands::Job;
 use crate::delivery::Delivery;
+use crate::output::FolderPattern;
 use crate::run::{Linger, Settings, Target};
 
 /// Long enough for a test's stragglers, short enough that a daemon left behind does not hang a build.
@@ -91,7 +92,7 @@ impl OutputOptions {
         }
         let root = self.root.as_deref().map(recorded_form).transpose()?;
         let options = Options { root, source_encoding: self.source_encoding };
-        Ok(Delivery { folder: self.output.clone(), exports, options })
+        Ok(Delivery { folder: FolderPattern(self.output.clone()), exports, options })
     }
 }
 

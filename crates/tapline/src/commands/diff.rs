@@ -10,6 +10,7 @@ use tapline_report::{Destination, Diff, Options, load_all};
 use super::report::files_for;
 use crate::args::{DiffExport, DiffOptions};
 use crate::delivery::Written;
+use crate::output::FolderPattern;
 use crate::{exit, terminal};
 
 pub fn execute(options: DiffOptions) -> Result<i32> {
@@ -24,6 +25,9 @@ pub fn execute(options: DiffOptions) -> Result<i32> {
         bail!("these results have nothing in common to compare; compare results of the same command");
     }
 
+    diff.different_programs.iter().for_each(terminal::warning);
+
+    let folder = FolderPattern(options.output).for_runs(diff.results.iter().flatten());
     let mut written = Written::default();
     for DiffExport { format, destination } in &options.export {
         let bytes = diff.render(*format, &Options::default());
@@ -31,7 +35,7 @@ pub fn execute(options: DiffOptions) -> Result<i32> {
             Destination::Stdout => terminal::answer(&String::from_utf8_lossy(&bytes))?,
             Destination::Path(path) => written.add(write_file(path, &bytes).map(|()| Some(path.clone()))),
             Destination::Folder => written.add(
-                Folder::open(&options.output)
+                Folder::open(&folder)
                     .and_then(|folder| folder.write(format.default_name(), &bytes, Readers::Usual))
                     .map(Some),
             ),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tapline_model::store::write_file;
-use tapline_report::{Destination, Export, Format, Output};
+use tapline_model::store::{Keep, write_file};
+use tapline_report::{Destination, Export, Format};
 
 use crate::args::Percent;
 use crate::delivery::{Delivery, judge_coverage, show_summary};
-use crate::run::{Outcome, Run, Settings};
+use crate::output::Reservation;
+use crate::run::{Outcome, Run, Settings, Target};
 use crate::snapshots::{Recorder, Switchboard};
 use crate::{exit, terminal};
 
@@ -36,22 +37,39 @@ pub fn execute(job: Job) -> Result<i32> {
 }
 
 impl Job {
-    /// Fails now if something could not be written after the run.
-    pub fn open_output(&self) -> Result<Output> {
+    /// Fails now if something could not be written after the run, and leaves no trace.
+    pub fn rehearse(&self) -> Result<()> {
+        let (pattern, files) = (&self.delivery.folder, self.files());
+        if pattern.has_pid() {
+            Reservation::rehearse(pattern, &files)
+        } else {
+            Reservation::take(&pattern.expand(""), &files, Keep::Series).map(Reservation::cancel)
+        }
+    }
+
+    /// All that is written beside the result.
+    fn files(&self) -> Vec<Export> {
         let text_file = |path| Export { format: Format::Text, destination: Destination::Path(path) };
-        let exports = self.delivery.exports.iter().cloned().chain(self.suppressions_file.clone().map(text_file));
-        Ok(Output::open(&self.delivery.folder, &Vec::from_iter(exports))?)
+        self.delivery.exports.iter().cloned().chain(self.suppressions_file.clone().map(text_file)).collect()
     }
 
     pub fn start(&self) -> Result<(Run, Arc<Recorder>)> {
-        let is_new_folder = !self.delivery.folder.exists();
-        let output = self.open_output()?;
-        output.folder.begin_run();
-        let run = Run::start(&self.settings).inspect_err(|_| {
-            if is_new_folder {
-                let _ = std::fs::remove_dir(&self.delivery.folder);
+        let (pattern, files) = (&self.delivery.folder, self.files());
+        // Where it can be, the folder is taken first, so that an attached process is not paused meanwhile.
+        let reserved = match self.settings.target {
+            _ if !pattern.has_pid() => Some(Reservation::take(&pattern.expand(""), &files, Keep::Series)?),
+            Target::Attach { pid, .. } => Some(Reservation::take(&pattern.expand(pid), &files, Keep::AnyResult)?),
+            Target::Launch(_) => Reservation::rehearse(pattern, &files).map(|()| None)?,
+        };
+        let run = match Run::start(&self.settings) {
+            Ok(run) => run,
+            Err(error) => {
+                reserved.into_iter().for_each(Reservation::cancel);
+                return Err(error);
             }
-        })?;
+        };
+        let output =
+            reserved.map_or_else(|| Reservation::for_launched(pattern, run.first_pid(), &files), Ok)?.confirm();
         let recorder = Arc::new(Recorder::new(self.delivery.clone(), output, run.remote()));
         Ok((run, recorder))
     }
@@ -71,6 +89,8 @@ impl Job {
         if let Some(path) = &self.suppressions_file {
             written.add(write_file(path, suppressions.as_bytes()).map(|()| Some(path.clone())));
         }
+        // tapline may still wait long for a program that runs on, but it writes nothing more.
+        recorder.output().folder.unlock();
 
         show_summary(&report);
         let has_diff = self.settings.cover.as_ref().is_some_and(|cover| !cover.diffs.is_empty());

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use tapline_binary::Library;
 use tapline_core::{Gap, GapKind};
-use tapline_model::store::result_in;
-use tapline_model::{FrameTable, Merger, Report, map_paths, merge};
-use tapline_report::{Output, Part, load_each};
+use tapline_model::store::{Keep, result_in};
+use tapline_model::{Error, FrameTable, Merger, Report, map_paths, merge};
+use tapline_report::{Export, Output, Part, load_each};
 
 use crate::args::ReportOptions;
 use crate::delivery::{judge_coverage, show_summary};
 use crate::exit;
-use crate::terminal::with_progress;
+use crate::output::Reservation;
+use crate::terminal::{note, with_progress};
 
 pub fn execute(options: ReportOptions) -> Result<i32> {
     let mut delivery = options.output.delivery()?;
@@ -50,10 +51,10 @@ pub fn execute(options: ReportOptions) -> Result<i32> {
         });
     }
 
-    let output = Output::open(&delivery.folder, &delivery.exports)?;
-    let keeps_result =
-        (are_snapshots || options.typed.selection) && would_replace_their_result(&files, &delivery.folder);
-    let written = delivery.write(&output, &report, !keeps_result);
+    let folder = delivery.folder.for_runs(&report.runs);
+    let (output, with_result) =
+        open_output(&folder, &delivery.exports, &files, are_snapshots || options.typed.selection)?;
+    let written = delivery.write(&output, &report, with_result);
     show_summary(&report);
     let verdict = judge_coverage(&report, fail_under, has_diff);
     Ok(if written.tell() { verdict } else { exit::OWN_FAILURE })
@@ -66,11 +67,30 @@ fn select(report: &mut Report, selection: tapline_cover::Settings) -> Result<()>
     Ok(tapline_cover::narrow(report, selection)?)
 }
 
-/// Looking at a run's snapshots, or at a part of its result, must not cost it the whole.
-fn would_replace_their_result(inputs: &[PathBuf], folder: &Path) -> bool {
-    let folder_of = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
-    let home = folder_of(&result_in(folder));
-    home.is_some() && inputs.iter().any(|path| folder_of(path) == home)
+/// Also returns whether `result.json` may be written there. `is_partial` says that the report is of snapshots, or of a
+/// part of a result.
+fn open_output(folder: &Path, exports: &[Export], inputs: &[PathBuf], is_partial: bool) -> Result<(Output, bool)> {
+    let inputs: Vec<PathBuf> = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let home = folder.canonicalize().ok().filter(|home| inputs.iter().any(|path| path.starts_with(home)));
+    let Some(home) = home else {
+        return Ok((Reservation::take(folder, exports, Keep::Series)?.confirm(), true));
+    };
+    // Looking at what a folder holds must cost it neither its whole result, nor the one that ends its series.
+    let mut output = Output::open(folder, exports)?;
+    let result = result_in(&home);
+    let is_own_part = is_partial && inputs.iter().any(|path| path.parent() == Some(&home));
+    let ends_other_series = || !inputs.contains(&result) && !output.folder.own_snapshots().is_empty();
+    if result.exists() && (is_own_part || ends_other_series()) {
+        return Ok((output, false));
+    }
+    match output.folder.lock() {
+        Ok(()) => Ok((output, true)),
+        Err(Error::InUse { path }) => {
+            note(format!("another tapline is using {}, so its result.json is left to that run", path.display()));
+            Ok((output, false))
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Names the frames that were recorded without symbols, and withdraws the gaps which that closes.

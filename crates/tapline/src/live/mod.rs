@@ -32,7 +32,7 @@ pub fn execute(options: LiveOptions) -> Result<i32> {
     if !io::stdin().is_terminal() || !can_draw {
         bail!("the live view needs a terminal; in a script, use `tapline leaks --pid PID --interval TIME`");
     }
-    job.open_output()?;
+    job.rehearse()?;
 
     let screen = Screen::open()?;
     let watched = show(screen, job, options.pid)?;

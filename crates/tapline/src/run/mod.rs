@@ -80,6 +80,11 @@ impl Run {
         Ok(Run { session, remote, orders: Some(orders), record, started: Instant::now(), schedule })
     }
 
+    /// The process that was launched or attached to.
+    pub fn first_pid(&self) -> Pid {
+        self.record.pid.expect("a run that has started has a process")
+    }
+
     pub fn remote(&self) -> Remote {
         self.remote.clone()
     }

@@ -6,11 +6,17 @@ use anyhow::{Context, Result};
 use clap::{Arg, ValueHint};
 use tapline_core::paths::{SLASHES, forward_slashes, is_absolute};
 
+use crate::output::FolderPattern;
+
 /// Spells the value `text` of a file in `folder` so that it means the same on the command line.
 pub fn anchor(option: &Arg, text: &str, folder: &Path) -> Result<String> {
     Ok(match (option.get_long().unwrap_or_default(), option.get_value_hint()) {
         _ if text.is_empty() => text.into(),
         ("diff", _) if text == "-" => text.into(),
+        ("output", _) => match after_tilde(text) {
+            Some(rest) => pattern_in(&home()?, rest),
+            None => pattern_in(folder, text),
+        },
         ("export", _) => match text.split_once(':') {
             Some((format, path)) if !matches!(path, "" | "-") => format!("{format}:{}", from_folder(path, folder)?),
             _ => text.into(),
@@ -50,6 +56,12 @@ fn from_home(path: &str) -> Result<String> {
 
 fn glob_from_home(glob: &str) -> Result<String> {
     after_tilde(glob).map_or(Ok(glob.into()), |rest| Ok(glob_in(&home()?, rest)))
+}
+
+/// A `%p` in the folder's own name is not the process's id.
+fn pattern_in(folder: &Path, pattern: &str) -> String {
+    let folder = PathBuf::from(FolderPattern::escape(&folder.to_string_lossy()));
+    folder.join(pattern).components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
 /// The folder's name may hold characters that mean something in a glob.

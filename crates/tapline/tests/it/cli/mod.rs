@@ -6,6 +6,7 @@ mod diffs;
 #[cfg(unix)]
 mod endings;
 mod exit_codes;
+mod folders;
 mod inspect;
 mod manual;
 mod output;

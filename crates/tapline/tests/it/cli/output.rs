@@ -9,10 +9,19 @@ use super::puppet;
 per_toolchain!(an_unwritable_output_is_found_before_the_run, [Gcc, Pdb64], |toolchain| {
     let scratch = Scratch::new();
     scratch.write("file", "");
-    for options in ["-o file/out", "--export text:file/report.txt", "--gen-suppressions file/known.supp"] {
+    for options in [
+        "-o file/out",
+        "-o file/%p",
+        "-o %p/out --export text:file/report.txt",
+        "--export text:file/report.txt",
+        "--gen-suppressions file/known.supp",
+    ] {
         let run = puppet(toolchain).tapline(&format!("leaks {options}")).arg("say:ran").dir(&scratch).run();
         assert_eq!(run.exits(125).says("cannot write file").stdout, "");
     }
+    assert!(
+        !scratch.path().read_dir().unwrap().any(|entry| entry.unwrap().file_name().to_string_lossy().contains("PID"))
+    );
 });
 
 #[test]
