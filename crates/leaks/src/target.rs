@@ -16,6 +16,8 @@ use crate::{Settings, StackWalk, choice};
 
 /// Whether a call is nested in another shows only this far up the stack.
 const MIN_WALK: u32 = 24;
+/// The built-in suppressions need this many frames to find the runtime's functions that they name.
+const MIN_KEPT: u32 = 14;
 /// Room for the frames of allocators that have no hook of their own, which are left out later.
 const EXTRA_WALK: u32 = 2;
 
@@ -160,7 +162,10 @@ impl Tracking {
                 hooks: Hooks::new(abi),
             },
         };
-        tracking.agent.set_depth(process, MIN_WALK.max(settings.stack_depth + EXTRA_WALK))?;
+        let wanted = settings.stack_depth + EXTRA_WALK;
+        // The user's suppressions may name frames beyond those that are shown.
+        let needed = if settings.suppressions.user_rules().is_empty() { MIN_KEPT } else { MIN_WALK };
+        tracking.agent.set_depth(process, wanted.max(MIN_WALK), wanted.max(needed))?;
         Ok(tracking)
     }
 

@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Word, arena, bucket, stacks};
+use super::{Word, arena, bucket, tree};
 use crate::layout::{DIRECTORY_SIZE, LARGE, LARGE_TABLE, LEAF_SPAN, Layer, Leaf, LeafKey, SMALL_GRANULE, Slot, State};
 
 /// Past this many collisions the directory counts as full.
@@ -171,7 +171,7 @@ pub fn remove_owned(state: &State, layer: Layer, owner: u64) {
         for offset in (0..LEAF_SPAN as usize).step_by(granule(key.table()) as usize) {
             let place = Place::new(slots, key.table(), offset as u64);
             let slot = place.get();
-            if slot.stack() != 0 && stacks::by_id(state, slot.stack()).is_some_and(|stack| stack.key.owner == owner) {
+            if slot.stack() != 0 && tree::owner_of(state, slot.stack()) == Some(owner) {
                 place.free_if_still(slot);
             }
         }

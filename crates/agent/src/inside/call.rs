@@ -4,7 +4,7 @@ use core::mem::{MaybeUninit, offset_of};
 
 use super::WORD;
 use super::blocks::Place;
-use crate::layout::{Hook, Layer, Slot, State, call};
+use crate::layout::{Hook, Layer, Slot, State, call, operation};
 
 /// The entries build it. The caller's stack arguments follow.
 #[repr(C)]
@@ -86,6 +86,10 @@ impl Call {
     #[inline]
     pub fn owner(&self) -> u64 {
         self.argument(self.hook.behaviour.owner).unwrap_or(0) as u64
+    }
+
+    pub fn changes_mappings(&self) -> bool {
+        (operation::MAP..=operation::BREAK).contains(&self.hook.behaviour.operation)
     }
 
     pub fn concerns_this_process(&self) -> bool {

@@ -5,11 +5,11 @@
 
 use core::ops::Range;
 
+use super::cache::Tag;
 use super::call::Call;
+use super::stacks::Stack;
 use super::{WORD, Word, blocks, bucket, mappings, stacks};
-use crate::layout::{
-    BLOCKS_SEEN, COUNTERS, EXIT_NOTES, Layer, MAPPINGS_SEEN, PAGE, Slot, Stack, StackKey, call, ending, operation,
-};
+use crate::layout::{BLOCKS_SEEN, COUNTERS, EXIT_NOTES, Layer, MAPPINGS_SEEN, PAGE, Slot, call, ending, operation};
 
 pub extern "C" fn before(call: &mut Call) {
     match call.hook.behaviour.operation {
@@ -59,7 +59,7 @@ fn after_rare(call: &Call) -> Option<(usize, usize)> {
             blocks::remove(call.state(), call.layer(), call.pointer() as u64);
             Some((call.pointer(), call.size()))
         }
-        operation::MAP..=operation::BREAK if call.concerns_this_process() => {
+        _ if call.changes_mappings() && call.concerns_this_process() => {
             if after_mapping(call, succeeded).is_none() {
                 call.state().run.totals.dropped.add(1);
             }
@@ -125,12 +125,9 @@ fn release(call: &Call) -> Option<(blocks::Place, Slot)> {
 }
 
 #[inline(always)]
-fn identify(call: &Call, size: u64) -> Option<&'static Stack> {
-    let state = call.state();
-    let generation = state.config.generation.get() as u64;
-    let key =
-        StackKey { owner: call.owner(), generation, hook: call.hook.index as u32, size_high: (size >> 32) as u32 };
-    stacks::identify(state, call.base(), key)
+fn identify(call: &Call, size: u64) -> Option<Stack> {
+    let tag = Tag { owner: call.owner(), hook_and_size: size & !0xffff_ffff | call.hook.index };
+    stacks::identify(call, tag)
 }
 
 #[inline]
@@ -142,7 +139,7 @@ fn record_block(call: &Call, address: u64, size: u64) -> Option<()> {
         (ending::POOLED, Layer::Heap) => {}
         _ => count(call, BLOCKS_SEEN),
     }
-    blocks::insert(state, call.layer(), address, size, stack.id, stack.key.owner)
+    blocks::insert(state, call.layer(), address, size, stack.id, call.owner())
 }
 
 /// Nested mappings are recorded too: they tell the scan which memory is an allocator's.

@@ -6,6 +6,7 @@
 
 mod arena;
 mod blocks;
+mod cache;
 mod call;
 mod entries;
 mod events;
@@ -17,6 +18,7 @@ mod stacks;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+mod tree;
 mod walk;
 
 use core::sync::atomic::AtomicU64;

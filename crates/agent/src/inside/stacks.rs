@@ -1,140 +1,142 @@
-//! Giving each distinct stack one record.
+//! Finding the id of a call's stack: in the cache, or else by a walk and the tree of callers.
 
-use core::slice;
-use core::sync::atomic::AtomicU64;
+use core::mem::MaybeUninit;
 
-use super::walk::{Sink, walk};
-use super::{WORD, Word, arena, bucket, system};
-use crate::layout::{
-    CACHE_SETS, CACHE_WAYS, Check, MAX_STACK_ID, STACK_BUCKETS, STACK_PAGES, STACKS_PER_PAGE, Stack, StackFrame,
-    StackKey, State, UNCHECKABLE,
-};
+use super::cache::{self, Tag, Writer};
+use super::call::Call;
+use super::tree::{self, Cursor, Leaf};
+use super::walk::{Check, Outcome, Sink, walk};
+use super::{WORD, Word, system};
+use crate::layout::{CacheSet, StackFrame, StackKey, State, ending};
 
-fn stack_at(cell: usize) -> Option<&'static Stack> {
-    // SAFETY: cells hold zero or a published stack, which never changes or goes away.
-    unsafe { (cell as *const Stack).as_ref() }
+/// How many frames are collected at a time. The thread's stack may have little room, so deeper ones take more walks.
+const WINDOW: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Stack {
+    pub id: u32,
+    pub ending: u32,
 }
 
-pub fn by_id(state: &State, id: u32) -> Option<&'static Stack> {
-    let page = state.stack_pages[id as usize / STACKS_PER_PAGE % STACK_PAGES].get();
-    stack_at(page_at(page)?[id as usize % STACKS_PER_PAGE].get())
-}
-
-fn page_at(address: usize) -> Option<&'static [AtomicU64; STACKS_PER_PAGE]> {
-    // SAFETY: the address is zero or a page's, and pages stay mapped.
-    unsafe { (address as *const [AtomicU64; STACKS_PER_PAGE]).as_ref() }
-}
-
-/// The stack of the hooked call whose frame pointer is `base`. Fails if there is no room for another.
-///
-/// Programs allocate from the same few places over and over, so this first tries the stacks that were last seen at
-/// this return address and depth.
+/// Fails if the stack is new and there is no room for it.
 #[inline(always)]
-pub fn identify(state: &State, base: usize, key: StackKey) -> Option<&'static Stack> {
-    // SAFETY: the hook's return address follows its saved frame pointer.
-    let caller = unsafe { *((base + WORD) as *const usize) };
-    let place = (caller as u64).rotate_left(24) ^ base as u64 ^ key.owner;
-    let ways = &state.stack_cache[bucket(place, CACHE_SETS)];
-    let room = system::known_stack_end(state, base) - base;
-    for way in ways {
-        let Some(stack) = stack_at(way.get()) else { break };
-        if stack.key == key && stack.span as usize <= room && is_in_place(stack, base) {
-            return Some(stack);
-        }
-    }
-    identify_by_walk(state, base, &key, ways)
-}
-
-// Inlined, this loop runs out of registers and takes twice the instructions.
-#[inline(never)]
-fn is_in_place(stack: &Stack, base: usize) -> bool {
-    // SAFETY: the checks follow the record.
-    let checks = unsafe { slice::from_raw_parts((&raw const *stack).add(1).cast::<Check>(), stack.check_count.into()) };
-    checks.iter().all(|check| {
-        // SAFETY: the offset is within the stack's span, which the caller found readable.
-        let found = unsafe { ((base + check.offset as usize) as *const usize).read_unaligned() };
-        found == (check.value as usize).wrapping_add(base & check.relative as isize as usize)
-    })
+pub fn identify(call: &Call, tag: Tag) -> Option<Stack> {
+    let (state, base) = (call.state(), call.base());
+    let set = cache::set_for(state, call.return_address, base, tag);
+    let last = system::known_stack_end(state, base) - base - WORD;
+    cache::find(state, set, tag, base, last).or_else(|| identify_by_walk(call, tag, set))
 }
 
 #[inline(never)]
-fn identify_by_walk(
-    state: &State,
-    base: usize,
-    key: &StackKey,
-    ways: &[AtomicU64; CACHE_WAYS],
-) -> Option<&'static Stack> {
-    let mut digest = Digest { hash: key.owner ^ u64::from(key.hook) << 48, frames: 0, checks: 0 };
-    let ending = walk(state, base, &mut digest).ending;
-    let chain = &state.stack_buckets[bucket(digest.hash, STACK_BUCKETS)];
-    let known = core::iter::successors(stack_at(chain.get()), |stack| stack_at(stack.next as usize)).find(|stack| {
-        stack.hash == digest.hash && stack.frame_count == digest.frames && stack.ending == ending && stack.key == *key
-    });
-    let stack = known.or_else(|| record(state, base, key, &digest, chain))?;
+fn identify_by_walk(call: &Call, tag: Tag, set: &CacheSet) -> Option<Stack> {
+    let (state, base) = (call.state(), call.base());
+    // The epoch is read first, so that an entry is stale if any of the rest changes meanwhile.
+    let epoch = state.config.cache_epoch.get();
+    let depth = if call.changes_mappings() { &state.config.walk_depth } else { &state.config.block_depth }.get();
+    let key = StackKey {
+        owner: tag.owner,
+        generation: state.config.generation.get() as u64,
+        hook: tag.hook_and_size as u32,
+        size_high: (tag.hook_and_size >> 32) as u32,
+    };
 
-    let address = &raw const *stack as usize;
-    if stack.span != UNCHECKABLE && ways.iter().all(|way| way.get() != address) {
-        (1..CACHE_WAYS).rev().for_each(|way| ways[way].set(ways[way - 1].get()));
-        ways[0].set(address);
+    let mut window = Window::new();
+    let outcome = window.fill(state, base, depth, usize::MAX);
+    let (checks, (frames, ending)) = (window.checks, kept(window.frames, depth, &outcome));
+    let leaf = enter(state, base, &mut window, frames, key, ending)?;
+    let stack = Stack { id: leaf.id, ending };
+    // Recursive code has many stacks that come only once, and those would push the useful ones out.
+    if !leaf.is_new
+        && outcome.is_checkable
+        && let Some(writer) = Writer::claim(state, set, epoch, checks)
+    {
+        remember(state, base, writer, (tag, epoch), stack, (frames, depth));
     }
     Some(stack)
 }
 
-/// Threads that meet a new stack at once each record it. tapline groups blocks by their frames anyway.
-#[cold]
-fn record(state: &State, base: usize, key: &StackKey, digest: &Digest, chain: &AtomicU64) -> Option<&'static Stack> {
-    if state.stack_count.get() >= MAX_STACK_ID as usize {
-        return None;
+/// How many of a walk's frames are kept, and how the stack then ends.
+fn kept(frames: usize, depth: usize, outcome: &Outcome) -> (usize, u32) {
+    match outcome.ending {
+        // What an allocator takes for itself is never reported.
+        ending::NESTED | ending::POOLED => (0, outcome.ending),
+        _ if frames > depth => (depth, ending::TRUNCATED),
+        ending => (frames, ending),
     }
-    let (check_count, frame_count) = (usize::from(digest.checks), usize::from(digest.frames));
-    let size = size_of::<Stack>() + check_count * size_of::<Check>() + frame_count * size_of::<StackFrame>();
-    let address = arena::allocate(state, &state.stack_arena, size)?;
-    let id = state.stack_count.add(1) + 1;
-    let page = state.stack_pages.get(id / STACKS_PER_PAGE)?;
-    let page = page_at(arena::get_or_allocate(state, &state.stack_arena, page, STACKS_PER_PAGE * 8)?)?;
+}
 
-    // SAFETY: the allocation is zeroed, this thread's alone, and has room for these three in a row.
-    let (stack, checks, frames) = unsafe {
-        let checks = (address as *mut Stack).add(1).cast::<Check>();
-        let frames = slice::from_raw_parts_mut(checks.add(check_count).cast::<StackFrame>(), frame_count);
-        (&mut *(address as *mut Stack), slice::from_raw_parts_mut(checks, check_count), frames)
-    };
-    let mut writer = Writer { checks: checks.iter_mut(), frames: frames.iter_mut() };
-    let outcome = walk(state, base, &mut writer);
-    let is_checkable = outcome.span.is_some() && writer.checks.next().is_none();
-    *stack = Stack {
-        key: *key,
-        next: 0,
-        hash: digest.hash,
-        id: id as u32,
-        span: outcome.span.filter(|_| is_checkable).unwrap_or(UNCHECKABLE),
-        check_count: digest.checks,
-        frame_count: digest.frames,
-        ending: outcome.ending,
-    };
-    page[id % STACKS_PER_PAGE].set(address);
-    loop {
-        let next = chain.get();
-        stack.next = next as u64;
-        if chain.replace_if(next, address) {
-            return Some(stack);
+/// Finds or adds the stack of the innermost `frames` frames. `window` holds the outermost of those.
+#[inline]
+fn enter(state: &State, base: usize, window: &mut Window, frames: usize, key: StackKey, ending: u32) -> Option<Leaf> {
+    let (mut cursor, mut innermost) = (Cursor::above_outermost_frame(state), 0);
+    for index in (0..frames).rev() {
+        if window.get(index).is_none() {
+            window.fill(state, base, index + 1, index + 1);
         }
+        // A frame can have vanished only if a guess had led into memory that another thread has since changed.
+        let Some(StackFrame(frame)) = window.get(index) else { continue };
+        if innermost != 0 {
+            cursor.descend(innermost)?;
+        }
+        innermost = frame;
+    }
+    cursor.leaf(innermost, key, ending)
+}
+
+/// Fills a cache entry from another walk, which counts only if it finds the very same stack.
+#[inline(never)]
+fn remember(
+    state: &State,
+    base: usize,
+    writer: Writer,
+    (tag, epoch): (Tag, usize),
+    stack: Stack,
+    (frames, depth): (usize, usize),
+) {
+    let mut recorder = Recorder { writer, expected: tree::frames_of(state, stack.id), frames: 0, is_same: true };
+    let outcome = walk(state, base, &mut recorder);
+    let is_same = recorder.is_same && kept(recorder.frames, depth, &outcome) == (frames, stack.ending);
+    recorder.writer.finish(tag, epoch, (is_same && outcome.is_checkable).then_some(stack));
+}
+
+/// A walk finds the innermost frame first, and the tree starts at the outermost. This keeps the last frames of a walk
+/// that come before a limit.
+struct Window {
+    ring: [MaybeUninit<StackFrame>; WINDOW],
+    limit: usize,
+    /// After this many frames the walk may stop.
+    enough: usize,
+    /// How many the walk found in all.
+    frames: usize,
+    checks: usize,
+}
+
+impl Window {
+    #[inline]
+    fn new() -> Window {
+        Window { ring: [MaybeUninit::uninit(); WINDOW], limit: 0, enough: 0, frames: 0, checks: 0 }
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, state: &State, base: usize, limit: usize, enough: usize) -> Outcome {
+        (self.limit, self.enough, self.frames, self.checks) = (limit, enough, 0, 0);
+        walk(state, base, self)
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Option<StackFrame> {
+        let end = self.frames.min(self.limit);
+        // SAFETY: the last walk wrote the places of the last frames before `end`.
+        (index < end && end - index <= WINDOW).then(|| unsafe { self.ring[index % WINDOW].assume_init() })
     }
 }
 
-/// Identifies a stack by 64 bits, each of which depends on every frame.
-struct Digest {
-    hash: u64,
-    frames: u16,
-    checks: u16,
-}
-
-impl Sink for Digest {
+impl Sink for Window {
     #[inline]
     fn frame(&mut self, frame: StackFrame) {
-        let mixed = (self.hash ^ frame.0).wrapping_mul(0xd6e8_feb8_6659_fd93);
-        let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
-        self.hash = mixed ^ mixed >> 32;
+        if self.frames < self.limit {
+            self.ring[self.frames % WINDOW].write(frame);
+        }
         self.frames += 1;
     }
 
@@ -142,19 +144,30 @@ impl Sink for Digest {
     fn check(&mut self, _: Check) {
         self.checks += 1;
     }
+
+    #[inline]
+    fn has_enough(&self) -> bool {
+        self.frames >= self.enough
+    }
 }
 
-struct Writer<'a> {
-    checks: slice::IterMut<'a, Check>,
-    frames: slice::IterMut<'a, StackFrame>,
+/// Writes a walk's checks to the cache, and compares its frames with those expected.
+struct Recorder<I> {
+    writer: Writer,
+    expected: I,
+    frames: usize,
+    is_same: bool,
 }
 
-impl Sink for Writer<'_> {
+impl<I: Iterator<Item = u64>> Sink for Recorder<I> {
+    #[inline]
     fn frame(&mut self, frame: StackFrame) {
-        self.frames.next().into_iter().for_each(|place| *place = frame);
+        self.is_same &= self.expected.next().is_none_or(|expected| expected == frame.0);
+        self.frames += 1;
     }
 
+    #[inline]
     fn check(&mut self, check: Check) {
-        self.checks.next().into_iter().for_each(|place| *place = check);
+        self.writer.push(check);
     }
 }

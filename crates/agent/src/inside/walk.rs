@@ -2,7 +2,7 @@
 
 use super::modules::{self, NO_ROW};
 use super::{WORD, Word, system};
-use crate::layout::{Check, Row, StackFrame, State, ending, rule};
+use crate::layout::{Row, StackFrame, State, ending, rule};
 
 /// A frame pointer that is only a guess is not followed further than this.
 const MAX_GUESSED_FRAME: usize = 1 << 20;
@@ -12,16 +12,30 @@ const CONTEXT_FP: usize = 120;
 const CONTEXT_SP: usize = 160;
 const CONTEXT_PC: usize = 168;
 
+/// A word that the walk read. If all of them are in place again, a new walk would find the same frames.
+pub struct Check {
+    /// From the hook's frame pointer.
+    pub offset: u32,
+    /// Whether `value` also counts from there.
+    pub is_relative: bool,
+    pub value: usize,
+}
+
 /// Takes a walk's findings as they come, since the stack may have no room to collect them.
 pub trait Sink {
     fn frame(&mut self, frame: StackFrame);
     fn check(&mut self, check: Check);
+
+    /// Whether the walk may stop here.
+    fn has_enough(&self) -> bool {
+        false
+    }
 }
 
 pub struct Outcome {
     pub ending: u32,
-    /// How far the checks reach, if they tell the whole story.
-    pub span: Option<u32>,
+    /// Whether the frames follow from the checks alone.
+    pub is_checkable: bool,
 }
 
 struct Walk<'a, S> {
@@ -35,7 +49,7 @@ struct Walk<'a, S> {
     fp: usize,
     /// Where `fp` came from. It matters, and is checked, only once a frame relies on it.
     unchecked_fp: Option<usize>,
-    span: Option<usize>,
+    is_checkable: bool,
     has_guessed: bool,
 }
 
@@ -44,9 +58,10 @@ struct Walk<'a, S> {
 pub fn walk(state: &State, base: usize, sink: &mut impl Sink) -> Outcome {
     let end = system::known_stack_end(state, base).max(base + 2 * WORD);
     let sp = base + 2 * WORD;
-    let mut walk = Walk { state, sink, base, end, sp, fp: 0, unchecked_fp: None, span: Some(0), has_guessed: false };
+    let mut walk =
+        Walk { state, sink, base, end, sp, fp: 0, unchecked_fp: None, is_checkable: true, has_guessed: false };
     let ending = walk.run().unwrap_or(ending::COMPLETE);
-    Outcome { ending, span: walk.span.map(|span| span as u32) }
+    Outcome { ending, is_checkable: walk.is_checkable }
 }
 
 impl<S: Sink> Walk<'_, S> {
@@ -58,7 +73,7 @@ impl<S: Sink> Walk<'_, S> {
         let mut pc = self.read_checked(self.base + WORD, false)?;
         let (mut in_handler, mut is_guess) = (false, false);
 
-        for _ in 0..config.depth.get() {
+        for _ in 0..config.walk_depth.get() {
             let row = if agent.contains(&pc) {
                 // A signal handler's allocation is its own, whatever the signal interrupted.
                 if !in_handler {
@@ -75,6 +90,9 @@ impl<S: Sink> Walk<'_, S> {
                 }
                 return None;
             };
+            if self.sink.has_enough() {
+                break;
+            }
             is_guess = row.rule == rule::UNKNOWN;
             in_handler |= row.rule == rule::SIGNAL;
             pc = self.step(row)?;
@@ -134,7 +152,7 @@ impl<S: Sink> Walk<'_, S> {
 
     #[cold]
     fn leave_handler(&mut self) -> Option<usize> {
-        self.span = None;
+        self.is_checkable = false;
         let context = self.sp;
         self.load_fp(context + CONTEXT_FP)?;
         let pc = self.read(context + CONTEXT_PC)?;
@@ -170,11 +188,10 @@ impl<S: Sink> Walk<'_, S> {
 
     #[inline]
     fn check(&mut self, address: usize, value: usize, is_relative: bool) {
-        let Some(span) = &mut self.span else { return };
-        let offset = address - self.base;
-        *span = (*span).max(offset + WORD);
-        let value = if is_relative { value.wrapping_sub(self.base) } else { value };
-        self.sink.check(Check { offset: offset as u32, relative: -i32::from(is_relative), value: value as u64 });
+        if self.is_checkable {
+            let value = if is_relative { value.wrapping_sub(self.base) } else { value };
+            self.sink.check(Check { offset: (address - self.base) as u32, is_relative, value });
+        }
     }
 
     #[inline]
@@ -184,7 +201,7 @@ impl<S: Sink> Walk<'_, S> {
             self.end = system::extend_stack(self.state, self.base, self.end, wanted);
         }
         if address < self.base || wanted > self.end {
-            self.span = None;
+            self.is_checkable = false;
             return None;
         }
         // SAFETY: everything from `base` to `end` is readable.

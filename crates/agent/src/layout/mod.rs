@@ -19,9 +19,8 @@ pub const MAX_HOOKS: usize = 4096;
 pub const MAX_MODULES: usize = 16384;
 pub const MAX_MAPPINGS: usize = 65536;
 pub const DIRECTORY_SIZE: usize = 1 << 17;
-pub const STACK_BUCKETS: usize = 1 << 17;
-pub const STACKS_PER_PAGE: usize = 4096;
-pub const STACK_PAGES: usize = 4096;
+pub const NODES_PER_PAGE: usize = 1 << 13;
+pub const NODE_PAGES: usize = 1 << 15;
 pub const CACHE_SETS: usize = 4096;
 pub const CACHE_WAYS: usize = 4;
 pub const ROW_HINTS: usize = 8192;
@@ -38,11 +37,16 @@ pub const LARGEST_CHUNK: usize = 16 << 20;
 pub struct State {
     pub run: Run,
     pub config: Config<AtomicU64>,
-    /// Holds stacks, which are never freed.
+    /// Holds the tree of callers and the stack cache's entries.
     pub stack_arena: Arena<AtomicU64>,
     /// Holds the slots of blocks.
     pub leaf_arena: Arena<AtomicU64>,
     pub stack_count: AtomicU64,
+    pub inner_node_count: AtomicU64,
+    /// The first child of [`FRAME_ROOT`].
+    pub first_frame: AtomicU32,
+    /// The first child of [`KEY_ROOT`].
+    pub first_key: AtomicU32,
     /// Which of the pool layer's tables exist, one bit each.
     pub pool_tables: AtomicU64,
     pub leaf_count: AtomicU64,
@@ -52,17 +56,18 @@ pub struct State {
     pub directory: [Leaf<AtomicU64>; DIRECTORY_SIZE],
     /// The directory entries in use.
     pub leaves: [AtomicU32; DIRECTORY_SIZE],
-    /// Chains of stacks, by hash.
-    pub stack_buckets: [AtomicU64; STACK_BUCKETS],
-    /// Pages of pointers to stacks, by id.
-    pub stack_pages: [AtomicU64; STACK_PAGES],
+    /// Pages of [`Node`]s, by id.
+    pub node_pages: [AtomicU64; NODE_PAGES],
     /// The stacks last seen at a return address and stack pointer.
-    pub stack_cache: [[AtomicU64; CACHE_WAYS]; CACHE_SETS],
+    pub stack_cache: [CacheSet; CACHE_SETS],
     /// The module and unwind row last found for an address.
     pub row_hints: [AtomicU64; ROW_HINTS],
     /// How far above a stack page memory is known to be readable.
     pub stack_bounds: [AtomicU64; STACK_BOUNDS],
 }
+
+/// The addresses of entries, whose layout only the agent knows.
+pub type CacheSet = [AtomicU64; CACHE_WAYS];
 
 /// What each attach starts afresh. It holds no pointer that the agent follows, so it can be zeroed under a thread that
 /// is stopped inside the agent.
@@ -99,7 +104,12 @@ pub struct Config<W = u64> {
     pub pool_return: W,
     /// `NtAllocateVirtualMemory`, on Windows.
     pub system_allocator: W,
-    pub depth: W,
+    /// How many frames a walk looks at.
+    pub walk_depth: W,
+    /// How many of those the stack of a block keeps. That of a mapping keeps them all.
+    pub block_depth: W,
+    /// Goes up to empty the stack cache, whenever the same words on a thread's stack may mean another stack.
+    pub cache_epoch: W,
     /// Goes up in a forked child, which tells its own blocks from the ones it inherited.
     pub generation: W,
     pub module_count: W,
@@ -144,7 +154,7 @@ macro_rules! plain_data {
 }
 
 #[cfg(not(agent))]
-plain_data!(Totals, Config, Chunk, ExitNote, Leaf, Mapping, Hook, Behaviour, Patch, Entries, ModuleSlot, Row, Stack);
+plain_data!(Totals, Config, Chunk, ExitNote, Leaf, Mapping, Hook, Behaviour, Patch, Entries, ModuleSlot, Row, Node);
 
 const _: () = assert!(size_of::<Behaviour>() == 16 && size_of::<Patch>() == 40 && size_of::<Hook>() == 96);
-const _: () = assert!(size_of::<Row>() == 12 && size_of::<StackKey>() == 24 && size_of::<Stack>() == 56);
+const _: () = assert!(size_of::<Row>() == 12 && size_of::<Node>() == 24);

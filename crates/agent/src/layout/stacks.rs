@@ -35,8 +35,7 @@ pub mod rule {
     pub const SIGNAL: u16 = 5;
 }
 
-/// What blocks must share, besides their frames, to share a [`Stack`].
-#[repr(C)]
+/// What blocks must share, besides their frames and the walk's [`ending`], to share a stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct StackKey {
     pub owner: u64,
@@ -46,23 +45,40 @@ pub struct StackKey {
     pub size_high: u32,
 }
 
-/// Never changes once published. Its [`Check`]s follow it, and then its [`StackFrame`]s.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Stack {
-    pub key: StackKey,
-    pub next: u64,
-    pub hash: u64,
-    pub id: u32,
-    /// How many bytes of the thread's stack the checks reach over.
-    pub span: u32,
-    pub check_count: u16,
-    pub frame_count: u16,
-    pub ending: u32,
+impl StackKey {
+    /// The values of the nodes that hold a key, from the root down.
+    pub fn to_path(self, ending: u32) -> [u64; 3] {
+        [self.generation, u64::from(self.size_high) << 32 | u64::from(self.hook << 2 | ending), self.owner]
+    }
+
+    /// Also returns the ending.
+    pub fn from_path([generation, packed, owner]: [u64; 3]) -> (StackKey, u32) {
+        (StackKey { owner, generation, hook: packed as u32 >> 2, size_high: (packed >> 32) as u32 }, packed as u32 & 3)
+    }
 }
 
-/// The `span` of a stack that cannot be recognized without a walk.
-pub const UNCHECKABLE: u32 = u32::MAX;
+/// One frame in the tree of callers, which has the outermost frames at its root.
+///
+/// A leaf is a stack: its id is the stack's, and it holds the innermost frame and names the key. Keys are paths in a
+/// second tree of the same nodes. Once a node is published only its links change, each once, from zero to an id.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Node<L = u32> {
+    /// A [`StackFrame`], or a part of a key. Zero in the leaf of a stack without frames.
+    pub value: u64,
+    pub parent: u32,
+    /// The first child, or in a leaf the last node of its key.
+    pub child: L,
+    /// The children of one node form a binary tree, in which the bits of a hash choose the way.
+    pub siblings: [L; 2],
+}
+
+/// The parent of an outermost frame. Neither root is zero, so that a zeroed node is seen to be damaged.
+pub const FRAME_ROOT: u32 = u32::MAX;
+/// The parent of a key's first node.
+pub const KEY_ROOT: u32 = u32::MAX - 1;
+/// Leaves have the ids below this one, which fit in a block's slot.
+pub const FIRST_INNER_NODE: u32 = super::MAX_STACK_ID + 1;
 
 /// Why a walk stopped.
 pub mod ending {
@@ -72,17 +88,6 @@ pub mod ending {
     pub const NESTED: u32 = 2;
     /// The call came from inside a user's pool.
     pub const POOLED: u32 = 3;
-}
-
-/// A word that the walk read. If all of them are in place again, a new walk would find the same frames.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Check {
-    /// From the hook's frame pointer.
-    pub offset: u32,
-    /// All ones if `value` also counts from there.
-    pub relative: i32,
-    pub value: u64,
 }
 
 /// A return address: in a module slot, or bare if it is in none.

@@ -126,8 +126,17 @@ impl Agent {
         write_word(process, field!(self, config.hook_count), (first + hooks.len()) as u64)
     }
 
-    pub fn set_depth(&self, process: &mut dyn Process, depth: u32) -> Result<()> {
-        write_word(process, field!(self, config.depth), depth.into())
+    /// Walks look at `walked` frames, of which the stacks of blocks keep `kept`.
+    pub fn set_depth(&self, process: &mut dyn Process, walked: u32, kept: u32) -> Result<()> {
+        write_word(process, field!(self, config.walk_depth), walked.into())?;
+        write_word(process, field!(self, config.block_depth), kept.into())?;
+        self.forget_cached_stacks(process)
+    }
+
+    /// The process may be running.
+    fn forget_cached_stacks(&self, process: &mut dyn Process) -> Result<()> {
+        let next = self.config(process)?.cache_epoch.wrapping_add(1);
+        write_word(process, field!(self, config.cache_epoch), next)
     }
 
     pub fn set_system_allocator(&self, process: &mut dyn Process, function: Address) -> Result<()> {
@@ -138,6 +147,7 @@ impl Agent {
     pub fn start_generation(&mut self, process: &mut dyn Process) -> Result<()> {
         self.generation = self.generation.wrapping_add(1);
         write_word(process, field!(self, config.generation), self.generation)?;
+        self.forget_cached_stacks(process)?;
         process.write(field!(self, run.allocations), &[0; COUNTERS * 64])
     }
 

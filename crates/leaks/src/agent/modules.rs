@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tapline_agent::layout::{CACHE_SETS, CACHE_WAYS, MAX_MODULES, ModuleSlot, Row, rule};
+use tapline_agent::layout::{MAX_MODULES, ModuleSlot, Row, rule};
 use tapline_binary::{UnwindRow, UnwindRule};
 use tapline_core::Address;
 use tapline_process::{Access, Process, Result};
@@ -29,7 +29,6 @@ impl ModuleTable {
         let mut slots: Vec<ModuleSlot> = read_array(process, field!(agent, modules), count)?;
         slots.iter_mut().for_each(|slot| slot.size = 0);
         process.write(field!(agent, modules), bytemuck::cast_slice(&slots))?;
-        forget_cached_stacks(process, agent)?;
         Ok(ModuleTable(slots.into_iter().map(|shared| Slot { shared, module: None }).collect()))
     }
 
@@ -91,7 +90,7 @@ impl ModuleTable {
             // Another module may have had the same return addresses.
             let overlaps = |old: &Arc<LoadedModule>| old.base < module.range().end && module.base < old.range().end;
             if (0..self.0.len()).any(|other| other != index && self.module(other).is_some_and(overlaps)) {
-                forget_cached_stacks(process, agent)?;
+                agent.forget_cached_stacks(process)?;
             }
             self.0[index].module = Some(module.clone());
             self.set_size(process, agent, index, module.size)?;
@@ -127,13 +126,6 @@ impl ModuleTable {
 
 fn slot_address(agent: &Agent, index: usize) -> Address {
     field!(agent, modules) + (index * size_of::<ModuleSlot>()) as u64
-}
-
-/// The process is paused, since a running thread could see half a pointer zeroed.
-fn forget_cached_stacks(process: &mut dyn Process, agent: &Agent) -> Result<()> {
-    let start = field!(agent, stack_cache);
-    process.pause()?;
-    process.write(start, &vec![0; CACHE_SETS * CACHE_WAYS * 8])
 }
 
 /// The last row gives the one before it an end.

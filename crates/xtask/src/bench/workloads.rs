@@ -17,6 +17,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("leaks-map", "2 threads filling std::map<int, string> 24 frames deep, 4 M allocations", leaks_map),
     ("leaks-live", "10 M small blocks in use at the end", leaks_live),
     ("leaks-stacks", "a block from each of 50,000 stacks", leaks_stacks),
+    ("leaks-recursion", "a tree of 2 M nodes built recursively, each from a stack of its own", leaks_recursion),
     ("attach", "the longest pause of a busy program while tapline attaches", attach::run),
     ("cover-sqlite", "SQLite at -O0 with a short script, HTML included", cover_sqlite),
     ("cover-cpu", "Lua at -O0 computing on 2 threads, with branches", |bench| cover_cpu(bench, "-O0", 2_200_000)),
@@ -63,6 +64,10 @@ fn leaks_live(bench: &Bench) -> Result<()> {
 
 fn leaks_stacks(bench: &Bench) -> Result<()> {
     leak_contest(bench, "stacks.c", "-O0", bench.scaled(50_000)).run()
+}
+
+fn leaks_recursion(bench: &Bench) -> Result<()> {
+    leak_contest(bench, "recursive_tree.c", "-O0", bench.scaled(1 << 20).max(1).ilog2().into()).run()
 }
 
 fn cover_sqlite(bench: &Bench) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The stacks of leaks.
 
+use std::collections::BTreeMap;
+
 use testkit::prelude::*;
 
 use super::{compile, plugin};
@@ -52,4 +54,35 @@ fn odd_stacks_are_cut_short_without_a_crash() {
     assert!(functions(61).contains(&"interrupted") && functions(61).contains(&"main"), "{run}");
     assert_eq!(functions(62), ["?"]);
     assert_eq!(functions(63)[0], "ruined");
+}
+
+per_toolchain!(stacks_stay_exact_when_threads_overrun_the_cache, [Gcc, Pdb64, Pdb32], |toolchain| {
+    let program = compile(toolchain, "many_stacks.c", "-O0");
+    let [zero, one, pad] = ["zero", "one", "pad"].map(|marker| program.line(marker));
+    for depth in [64, 40] {
+        let result = program.tapline(&format!("leaks --stack-depth {depth}")).run().exits(23).result();
+        let mut blocks = BTreeMap::new();
+        // A stale pointer may keep a block, so sites of every kind count.
+        for site in result.sites.iter().filter(|site| site.functions().first() == Some(&"descend")) {
+            let size = site.bytes / site.blocks;
+            let mut expected = Vec::from_iter((0..14).rev().map(|bit| if size >> bit & 1 == 1 { one } else { zero }));
+            expected.extend(vec![pad; (size as usize % 40).min(depth - 16)]);
+            let own = site.frames.iter().filter(|frame| frame.file.as_ref().is_some_and(|it| it.ends_with("stacks.c")));
+            let lines = own.filter_map(|frame| frame.line).filter(|line| [zero, one, pad].contains(line));
+            assert_eq!(Vec::from_iter(lines), expected, "{site:#?}");
+            *blocks.entry(size).or_default() += site.blocks;
+        }
+        assert_eq!(blocks, BTreeMap::from_iter((97..1 << 14).step_by(97).map(|size| (size, 3 * 2 * 6))));
+    }
+});
+
+#[cfg(unix)]
+#[test]
+fn a_stack_costs_the_program_tens_of_bytes() {
+    let program = compile(Gcc, "stack_cost.c", "-O0");
+    let cost = |options: &str, outer_frames: &str| -> u64 {
+        program.tapline(options).arg(outer_frames).run().exits(0).stdout.trim().parse().unwrap()
+    };
+    let (whole, cut, short) = (cost("leaks", "0"), cost("leaks", "100"), cost("leaks --stack-depth 4", "0"));
+    assert!(whole < 64 && cut < 100 && short < whole / 4, "{whole}, {cut} and {short} bytes");
 }
