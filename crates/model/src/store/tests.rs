@@ -1,5 +1,4 @@
 use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -102,7 +101,7 @@ fn a_result_cut_at_any_byte_is_called_cut_short() {
 #[cfg(unix)]
 #[test]
 fn endless_and_huge_files_are_refused_without_being_read() {
-    assert!(load(Path::new("/dev/zero"), &[]).unwrap_err().to_string().contains("is not a tapline result"));
+    assert!(load("/dev/zero".as_ref(), &[]).unwrap_err().to_string().contains("is not a tapline result"));
     let huge = tempfile::NamedTempFile::new().unwrap();
     fs::write(&huge, "{").unwrap();
     huge.as_file().set_len(3 << 30).unwrap();

@@ -102,5 +102,6 @@ mod tests {
         let listed = sites(&leaks, 1, &mut Stacks::default());
         let last = Vec::from_iter(listed[99..].iter().map(|site| (site.kind, site.bytes, site.blocks)));
         assert_eq!(last, [(Kind::Lost, 4, 1), (Kind::Reachable, 7, 1), (Kind::Lost, 1 + 2 + 3, 3)]);
+        assert!(serde_json::json!(listed[101].stack)["own"].is_null(), "the sum is not the user's code");
     }
 }

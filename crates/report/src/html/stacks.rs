@@ -66,7 +66,7 @@ impl Stacks {
     /// A stack of one frame that stands for `count` stacks that were not admitted.
     pub fn add_remainder(&mut self, count: u64) -> StackData<'static> {
         let function = Some(format!("({})", counted(count, "more stack")));
-        self.add("", "", &[Arc::new(Frame { function, ..Frame::default() })])
+        StackData { own: None, ..self.add("", "", &[Arc::new(Frame { function, ..Frame::default() })]) }
     }
 
     pub fn finish(self, files: &mut Files, gaps: &mut Vec<Gap>) -> Vec<FrameData> {
