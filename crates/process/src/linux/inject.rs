@@ -21,6 +21,17 @@ use crate::{Error, Result};
 
 pub type Arguments = [u64; 6];
 
+/// Follows a `clone`, so that the child never goes on with the program, even if tapline dies.
+#[rustfmt::skip]
+pub const EXIT_IN_CHILD: [u8; 19] = [
+    0x48, 0x89, 0xc1, // mov rcx, rax
+    0xe3, 2, // jrcxz past the jump
+    0xeb, 12, // jmp past the end
+    0xb8, libc::SYS_exit_group as u8, 0, 0, 0, // mov eax, SYS_exit_group
+    0xbf, 0, 0, 0, 0, // mov edi, 0
+    0x0f, 0x05, // syscall
+];
+
 /// Which threads will do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -32,28 +43,38 @@ pub enum Scope {
 impl Tree {
     /// The inner result is the call's own.
     pub fn syscall(&mut self, pid: Pid, scope: Scope, number: c_long, arguments: Arguments) -> Result<io::Result<u64>> {
-        let memory = self.tracee(pid)?.memory.clone();
         loop {
             let tid = self.idle_thread(pid, scope)?;
-            self.leave_rseq_section(pid, tid)?;
-            let code = call_and_recover(&self.regs(tid)?);
-            let place = self.spare_code_room(pid, code.len() as u64)?;
-            let before: Vec<u8> = memory.get_many(place, code.len())?;
-            memory.write(place, &code)?;
-            let result = self.run_syscall(tid, place, number, arguments);
-            memory.write(place, &before)?;
-            match result? {
-                Some(error) if error > -4096i64 as u64 => {
-                    return Ok(Err(io::Error::from_raw_os_error(-(error as i32))));
-                }
-                Some(value) => return Ok(Ok(value)),
-                None => {}
+            if let Some(result) = self.try_syscall(pid, tid, number, arguments)? {
+                return Ok(result);
             }
         }
     }
 
+    /// As `syscall`, in a thread that `idle_thread` gave. `None` if a signal came first.
+    pub fn try_syscall(
+        &mut self,
+        pid: Pid,
+        tid: Tid,
+        number: c_long,
+        arguments: Arguments,
+    ) -> Result<Option<io::Result<u64>>> {
+        let memory = self.tracee(pid)?.memory.clone();
+        self.leave_rseq_section(pid, tid)?;
+        let code = call_and_recover(&self.regs(tid)?, number);
+        let place = self.spare_code_room(pid, code.len() as u64)?;
+        let before: Vec<u8> = memory.get_many(place, code.len())?;
+        memory.write(place, &code)?;
+        let result = self.run_syscall(tid, place, number, arguments);
+        memory.write(place, &before)?;
+        Ok(result?.map(|value| match value {
+            error if error > -4096i64 as u64 => Err(io::Error::from_raw_os_error(-(error as i32))),
+            value => Ok(value),
+        }))
+    }
+
     /// A thread that is stopped on its way back to the program, with no signal to deliver but a trap.
-    fn idle_thread(&mut self, pid: Pid, scope: Scope) -> Result<Tid> {
+    pub fn idle_thread(&mut self, pid: Pid, scope: Scope) -> Result<Tid> {
         let mut is_paused = false;
         loop {
             self.tracee(pid)?;
@@ -139,6 +160,10 @@ impl Tree {
                     has_entered = true;
                     _ = tid.resume_until_syscall(0);
                 }
+                Status::Cloned => {
+                    self.clones.newborn = tid.other_thread().ok().filter(|child| child.0 > 0);
+                    _ = tid.resume_until_syscall(0);
+                }
                 Status::Parked { by_job_control } if result.is_none() || trap.is_some() => {
                     self.task_mut(tid)?.is_stopped_by_job_control = by_job_control;
                     _ = tid.resume_until_syscall(0);
@@ -210,10 +235,13 @@ fn disturbance(task: &Task) -> Option<Disturbance> {
 }
 
 /// `syscall`, and then what the kernel would have done with the thread. None of it changes the flags.
-fn call_and_recover(regs: &Regs) -> Vec<u8> {
+fn call_and_recover(regs: &Regs, call: c_long) -> Vec<u8> {
     let Regs { rcx, rdx, rsi, rdi, r8, r9, r10, r11, .. } = *regs;
     let rax = restart::next_rax(regs);
     let mut code = vec![0x0f, 0x05];
+    if call == libc::SYS_clone {
+        code.extend(EXIT_IN_CHILD);
+    }
     for (number, value) in [(0, rax), (1, rcx), (2, rdx), (6, rsi), (7, rdi), (8, r8), (9, r9), (10, r10), (11, r11)] {
         code.extend([0x48 | number >> 3, 0xb8 | number & 7]); // mov register, value
         code.extend(value.to_le_bytes());

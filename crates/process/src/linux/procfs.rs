@@ -97,6 +97,15 @@ impl Facts {
         self.column("Seccomp_filters", 0).unwrap_or(0).max(is_confined.into())
     }
 
+    /// In bytes, in memory or in swap.
+    pub fn private_memory(&self) -> u64 {
+        ["RssAnon", "VmSwap"].iter().filter_map(|name| self.column::<u64>(name, 0)).sum::<u64>() << 10
+    }
+
+    pub fn has_pinned_pages(&self) -> bool {
+        self.column("VmPin", 0).is_some_and(|kilobytes: u64| kilobytes != 0)
+    }
+
     pub fn caught_signals(&self) -> SignalSet {
         SignalSet(self.bits("SigCgt"))
     }

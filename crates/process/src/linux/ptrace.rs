@@ -124,6 +124,27 @@ impl Tid {
         wait(self.0, 0).ok()?.map(|(_, status)| status)
     }
 
+    /// Blocks until a thread that has been killed is dead. Any thread of tapline may call it.
+    pub fn await_death(self) {
+        let mut status = 0;
+        loop {
+            // SAFETY: `status` is a valid place for the result.
+            match check(unsafe { libc::waitpid(self.0, &mut status, libc::__WALL) }.into()) {
+                // It may stop once more on its way.
+                Ok(_) if libc::WIFSTOPPED(status) => _ = self.resume(0),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                _ => return,
+            }
+        }
+    }
+
+    /// For a clone that tapline made. It reports only system calls, and where possible no filter judges those.
+    pub fn kill_with_tracer(self) -> io::Result<()> {
+        let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_EXITKILL;
+        let set = |options| self.command(libc::PTRACE_SETOPTIONS, options);
+        set(options | libc::PTRACE_O_SUSPEND_SECCOMP).or_else(|_| set(options))
+    }
+
     pub fn seize(self) -> io::Result<()> {
         self.command(libc::PTRACE_SEIZE, OPTIONS)
     }

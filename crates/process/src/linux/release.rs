@@ -11,6 +11,7 @@ impl Tree {
         self.stop_threads(pid)?;
         // Whatever fails, the threads must not stay stopped.
         let cleaned = unless_gone(self.clean(pid, resume_at));
+        self.part_with_clones(pid);
         let detached = self.detach_threads(pid);
         self.tracees.remove(&pid);
         self.doomed.retain(|&doomed| doomed != pid);
@@ -63,6 +64,7 @@ impl Tree {
             self.tasks.retain(|_, task| task.owner != pid);
         }
         self.release_strays();
+        self.tend_clones();
     }
 
     /// Their parents died without telling of them.

@@ -57,6 +57,7 @@ impl Tree {
 
     pub fn absorb(&mut self, tid: Tid, status: Status) -> Result<()> {
         match status {
+            _ if self.clones.absorb(tid, status) => {}
             Status::Dead(exit) => self.on_dead(tid, exit),
             Status::Executed => self.on_executed(tid),
             _ if !self.tasks.contains_key(&tid) => unless_gone(self.on_stranger(tid, status))?,

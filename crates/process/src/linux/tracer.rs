@@ -37,6 +37,9 @@ impl Ptracer {
             if let Some(event) = tree.next_event()? {
                 return Ok(event);
             }
+            if tree.tend_clones() {
+                continue;
+            }
             tree.resume_all();
             let is_finished = tree.tasks.is_empty() && !tree.awaits_root;
             if tree.relay_signals(is_finished) {
@@ -50,7 +53,9 @@ impl Ptracer {
                 return Ok(Event::Woken);
             }
             let deadline = deadline.into_iter().chain(tree.relay.deadline()).min();
-            let is_wanted = || is_woken.load(Ordering::SeqCst) || relay::has_news();
+            let clone_news = tree.clones.news_flag();
+            let is_wanted =
+                || is_woken.load(Ordering::SeqCst) || clone_news.load(Ordering::SeqCst) || relay::has_news();
             if let Some((tid, status)) = tree.next_status(deadline, &is_wanted)? {
                 tree.absorb(tid, status)?;
             }

@@ -17,6 +17,7 @@ use super::ptrace::{Regs, Status, Tid};
 use super::relay::Relay;
 use super::restart;
 use super::sigtrap::Action;
+use super::snapshot::Clones;
 use super::stub::{Notice, Stub};
 use super::task::{Stop, Task};
 use super::waiter::Waiter;
@@ -34,6 +35,7 @@ pub struct Tree {
     pub stopped: Vec<Tid>,
     /// New processes that reported before their parents did.
     pub strays: FxHashMap<Tid, Status>,
+    pub clones: Clones,
     /// Processes of which some threads are at their last stop, but not all.
     pub doomed: Vec<Pid>,
     pub due: VecDeque<(Pid, Due)>,
@@ -99,6 +101,7 @@ impl Tree {
             tasks: FxHashMap::default(),
             stopped: Vec::new(),
             strays: FxHashMap::default(),
+            clones: Clones::default(),
             doomed: Vec::new(),
             due: VecDeque::new(),
             ready: VecDeque::new(),

@@ -39,7 +39,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn longest_pause(target: &mut Running) -> Result<f64> {
+pub fn longest_pause(target: &mut Running) -> Result<f64> {
     target.send("");
     figure_in(&target.wait_for("pause_ms="), "pause_ms").context("the program printed no number")
 }

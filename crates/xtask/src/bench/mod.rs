@@ -2,6 +2,8 @@
 
 mod attach;
 mod contest;
+#[cfg(unix)]
+mod snapshot;
 mod workloads;
 
 use std::num::NonZeroUsize;

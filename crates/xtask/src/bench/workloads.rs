@@ -19,6 +19,10 @@ pub const WORKLOADS: &[Workload] = &[
     ("leaks-stacks", "a block from each of 50,000 stacks", leaks_stacks),
     ("leaks-recursion", "a tree of 2 M nodes built recursively, each from a stack of its own", leaks_recursion),
     ("attach", "the longest pause of a busy program while tapline attaches", attach::run),
+    #[cfg(unix)]
+    ("pause-heap", "the longest pause of a program with 1 GB in 16 M blocks", super::snapshot::big_heap),
+    #[cfg(unix)]
+    ("pause-redis", "the slowest answer of Redis with 3 M keys", super::snapshot::redis),
     ("cover-sqlite", "SQLite at -O0 with a short script, HTML included", cover_sqlite),
     ("cover-cpu", "Lua at -O0 computing on 2 threads, with branches", |bench| cover_cpu(bench, "-O0", 2_200_000)),
     ("cover-optimized", "the same at -O2", |bench| cover_cpu(bench, "-O2", 4_400_000)),

@@ -1,32 +1,80 @@
 //! Capturing a [`Snapshot`] of a paused process.
+//!
+//! | Way | Chosen | The pause lasts for |
+//! |---|---|---|
+//! | A clone | For a large process, where that is harmless | Copying page tables, and what a clone does not inherit |
+//! | A copy in tapline | Otherwise | Copying the memory |
+//! | In place | If there is no room for either | The whole analysis |
 
+mod clone;
+mod reaping;
 mod room;
 mod shared;
+mod smaps;
 
+use std::fs;
 use std::ops::Range;
 
-use tapline_core::{Address, RangeSet};
+pub use reaping::Clones;
+use tapline_core::{Address, Pid, RangeSet};
 
 use super::maps::{Mapping, Maps};
 use super::memory::Memory;
-use super::procfs;
+use super::procfs::{self, Facts};
 use super::tree::Tree;
 use crate::snapshot::AddressSpace;
 use crate::{RegionKind, Result, Snapshot};
 
 /// Copying this much endangers nobody, so it is not worth asking how much room there is.
 const SMALL: u64 = 4 << 20;
+/// A process with less private memory is copied in a few milliseconds, and so is spared the clone.
+const WORTH_CLONING: u64 = 32 << 20;
 
 impl Tree {
     /// Gives `snapshot` the memory of its process.
     pub fn capture_memory(&mut self, snapshot: &mut Snapshot, maps: &Maps) -> Result<()> {
         let (memory, tid) = (self.tracee(snapshot.pid)?.memory.clone(), self.living_thread(snapshot.pid));
         shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
-        let wanted = touched_pages(&memory, data_mappings(maps));
-        let room = if wanted.size() <= SMALL { u64::MAX } else { room::available_to(procfs::own_tid()) };
-        snapshot.copy_or_borrow(memory.clone(), &wanted, room);
+        if !self.capture_by_clone(snapshot, &memory, maps)? {
+            let wanted = touched_pages(&memory, data_mappings(maps));
+            snapshot.copy_or_borrow(memory.clone(), &wanted, room_for(&wanted));
+        }
         memory.verify()
     }
+
+    /// Tells whether it did.
+    fn capture_by_clone(&mut self, snapshot: &mut Snapshot, memory: &Memory, maps: &Maps) -> Result<bool> {
+        let Some(not_inherited) = self.plan_clone(snapshot.pid) else { return Ok(false) };
+        let is_missing = |mapping: &&Mapping| mapping.is_shared || not_inherited.contains(mapping.range.start);
+        let missing = touched_pages(memory, data_mappings(maps).filter(is_missing));
+        if missing.size() > room_for(&missing) / 2 {
+            return Ok(false);
+        }
+        let Some(clone) = self.clone_process(snapshot.pid, maps)? else { return Ok(false) };
+        snapshot.copied.copy(&missing, &|address, buffer| memory.read(address, buffer));
+        snapshot.source = Some(Box::new(clone));
+        Ok(true)
+    }
+
+    /// If a clone is worthwhile and the process's memory allows one, the private ranges that it would not inherit.
+    fn plan_clone(&self, pid: Pid) -> Option<RangeSet> {
+        // A thread at its last stop can make no call.
+        if self.tasks_of(pid).any(|(_, task)| task.is_dying()) {
+            return None;
+        }
+        let tid = self.living_thread(pid);
+        // On older kernels, a write after a clone can part a process from the pages that a device writes to.
+        let size = Facts::of(tid).ok().filter(|facts| !facts.has_pinned_pages())?.private_memory();
+        if size < WORTH_CLONING || !room::allows_clone(tid, size) {
+            return None;
+        }
+        smaps::not_inherited(&fs::read(procfs::path(tid, "smaps")).ok()?)
+    }
+}
+
+/// How many bytes tapline may take for a copy of `pages`.
+fn room_for(pages: &RangeSet) -> u64 {
+    if pages.size() <= SMALL { u64::MAX } else { room::available_to(procfs::own_tid()) }
 }
 
 /// The mappings in which the program can have stored a pointer.

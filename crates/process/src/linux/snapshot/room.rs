@@ -7,6 +7,22 @@ use crate::platform::procfs;
 use crate::platform::ptrace::Tid;
 
 const CGROUPS: &str = "/sys/fs/cgroup";
+/// The program must still be able to start some threads while its clone exists.
+const SPARE_TASKS: u64 = 16;
+
+/// Whether a process with `size` bytes of private memory can afford a clone. It may write to every page while the
+/// clone is read, and the analysis takes memory too.
+pub fn allows_clone(tid: Tid, size: u64) -> bool {
+    // Under strict accounting the clone would use up what the program's own allocations count on.
+    let is_strict = number(Path::new("/proc/sys/vm/overcommit_memory")) == Some(2);
+    let is_full = |cgroup: &PathBuf| {
+        let [limit, used] = ["pids.max", "pids.current"].map(|name| number(&cgroup.join(name)));
+        limit.zip(used).is_some_and(|(limit, used)| used + SPARE_TASKS > limit)
+    };
+    !is_strict
+        && available_to(tid) / 2 >= size
+        && !cgroups(&read(&procfs::path(tid, "cgroup")), "pids").iter().any(is_full)
+}
 
 /// The least of what the machine and each cgroup above the thread have left, in bytes.
 pub fn available_to(tid: Tid) -> u64 {

@@ -8,6 +8,7 @@ mod permissions;
 mod programs;
 mod races;
 mod scribbling;
+mod snapshots;
 mod terminal;
 
 use testkit::prelude::*;

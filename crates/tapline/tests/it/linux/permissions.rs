@@ -8,7 +8,7 @@ use testkit::prelude::*;
 use super::{LEAK, Server, assert_hit, build, interrupt, plugin};
 use crate::leaks::replaced::assert_right_or_named;
 
-fn as_root() -> Cmd {
+pub fn as_root() -> Cmd {
     let is_root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
     System::Linux.command(if is_root { "env" } else { "sudo" })
 }
@@ -18,23 +18,23 @@ fn root_tapline(words: &str, pid: u32) -> Running {
 }
 
 /// A folder in which the user `nobody` can run things.
-struct Public {
-    scratch: Scratch,
+pub struct Public {
+    pub scratch: Scratch,
     tapline: PathBuf,
 }
 
 impl Public {
-    fn new() -> Public {
+    pub fn new() -> Public {
         let scratch = Scratch::new();
         set_mode(scratch.path(), 0o777);
         Public { tapline: scratch.copy(System::Linux.tapline_path(), "tapline"), scratch }
     }
 
-    fn as_nobody(&self) -> Cmd {
+    pub fn as_nobody(&self) -> Cmd {
         as_root().args(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]).dir(&self.scratch)
     }
 
-    fn tapline(&self, words: &str) -> Cmd {
+    pub fn tapline(&self, words: &str) -> Cmd {
         self.as_nobody().arg(&self.tapline).args(words.split(' '))
     }
 }
