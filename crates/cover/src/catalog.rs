@@ -23,11 +23,13 @@ use crate::{SettingError, Settings, narrow, revise};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct BinaryId(usize);
 
+/// A clone shares all but the records, which makes it cheap.
+#[derive(Clone)]
 pub struct Catalog {
     settings: Arc<Settings>,
-    sources: Sources,
+    sources: Arc<Sources>,
     entries: Vec<Entry>,
-    census: Census,
+    census: Arc<Census>,
     skipped: Skipped,
     /// About object files, and about sources that are not those of the build.
     gaps: Vec<Gap>,
@@ -35,10 +37,11 @@ pub struct Catalog {
     verdict_of_run: Option<Option<String>>,
 }
 
+#[derive(Clone)]
 struct Entry {
     binary: Arc<Binary>,
     subject: Subject,
-    written: Written,
+    written: Arc<Written>,
 }
 
 impl Catalog {
@@ -46,7 +49,7 @@ impl Catalog {
         let settings = Arc::new(settings);
         let (entries, census, skipped, gaps) = Default::default();
         Catalog {
-            sources: Sources::new(settings.clone()),
+            sources: Sources::new(settings.clone()).into(),
             settings,
             entries,
             census,
@@ -84,7 +87,7 @@ impl Catalog {
             table.functions.append(&mut table.folded);
         }
         let subject = Subject::new(binary.clone(), Plan::new(&**binary, table.functions, &written, &self.settings));
-        self.entries.push(Entry { binary: binary.clone(), subject, written });
+        self.entries.push(Entry { binary: binary.clone(), subject, written: written.into() });
         Some(BinaryId(self.entries.len() - 1))
     }
 
@@ -120,12 +123,12 @@ impl Catalog {
 
         if self.settings.counts_absent_code {
             revise::mark_artificial(&mut table, &written);
-            self.census.add_table(binary, &mut table, &written);
+            Arc::make_mut(&mut self.census).add_table(binary, &mut table, &written);
             let roots = named.values().filter(|source| is_read(source)).cloned().collect();
             let imported =
                 follow_imports(&self.sources, roots, |source, lines| self.census.was_compiled(source, lines));
             for source in imported.sources.values().filter(|source| source.is_covered()) {
-                self.census.note(&module, source, &written);
+                Arc::make_mut(&mut self.census).note(&module, source, &written);
             }
             written.macros = imported.macros;
         }

@@ -19,13 +19,14 @@ use crate::written::Written;
 /// A corrupt line table may name any line, and no source that can be read has more.
 const LAST_LINE: u32 = 1 << 24;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Census {
     /// By the source's path.
     files: BTreeMap<String, FileCensus>,
     binaries: Vec<(Arc<Binary>, OnceLock<Vec<String>>)>,
 }
 
+#[derive(Clone)]
 struct FileCensus {
     source: Arc<Source>,
     /// The first that it was compiled into, under which its absent functions are listed.

@@ -139,8 +139,12 @@ impl Engine {
         self.catalog.diff_error()
     }
 
-    pub fn coverage(&self) -> (Coverage, Vec<Gap>) {
-        let (coverage, gaps) = self.catalog.results();
-        (Coverage { traps: self.traps, ..coverage }, gaps)
+    /// Returns at once, with a function that works out the result as it is now.
+    pub fn results(&self) -> impl FnOnce() -> (Coverage, Vec<Gap>) + Send + use<> {
+        let (catalog, traps) = (self.catalog.clone(), self.traps);
+        move || {
+            let (coverage, gaps) = catalog.results();
+            (Coverage { traps, ..coverage }, gaps)
+        }
     }
 }

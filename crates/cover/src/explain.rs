@@ -13,7 +13,7 @@ const BUILD_WITH_DEBUG_INFO: &str = "build with -g (MSVC: /Zi and /DEBUG:FULL) a
     folder of its debug files with --symbol-path";
 
 /// The modules that were loaded but not covered, by path.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Skipped {
     /// All that were seen, skipped or not.
     pub loaded: BTreeSet<String>,

@@ -14,9 +14,10 @@ const WATCHES_PER_EDGE: usize = 8;
 const MAX_WATCHES: usize = 32;
 
 /// A binary, its plan, and the record.
+#[derive(Clone)]
 pub struct Subject {
     pub code: Arc<dyn Code + Send>,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub record: Record,
 }
 
@@ -30,7 +31,7 @@ impl Subject {
             trapped_in: vec![TrappedIn::None; plan.functions.len()],
             watches: FxHashMap::default(),
         };
-        Subject { code, plan, record }
+        Subject { code, plan: plan.into(), record }
     }
 }
 
@@ -43,6 +44,7 @@ pub enum State {
 }
 
 /// Functions are known by their index in the plan.
+#[derive(Clone)]
 pub struct Record {
     states: Vec<Vec<State>>,
     /// Whether the function has been observed in some process.

@@ -1,49 +1,64 @@
 //! The leak engine's state over a whole run.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{panic, thread};
 
 use rustc_hash::FxHashMap;
 use tapline_binary::Binary;
 use tapline_core::{Address, Detour, Gap, GapKind, Pid};
-use tapline_model::{Family, Leaks};
-use tapline_process::{Module, Origin, Process, Result};
+use tapline_model::{Family, LeakProcess};
+use tapline_process::{Hold, Kill, Module, Origin, Process, Result, Waker};
 
 use crate::allocators::Survey;
-use crate::findings::Findings;
+use crate::findings::{Pending, describe};
+use crate::ledger::{Departure, Ledger};
 use crate::module::{LoadedModule, stable_hash};
 use crate::scan::Effort;
-use crate::sites::SiteBuilder;
-use crate::symbols::Symbolizer;
+use crate::sites::Built;
 use crate::target::Target;
+use crate::worker::Worker;
 use crate::{Settings, StackWalk};
 
+/// The tracer's thread copies this much of an ending process in about a millisecond.
+const COPIED_AT_ONCE: u64 = 2 << 20;
+/// Copying more than this would keep a killed process's memory and files for a noticeable time.
+const COPIED_IF_KILLED: u64 = 100 << 20;
+
 pub struct Engine {
-    settings: Settings,
+    settings: Arc<Settings>,
     /// By the address of the binary, which the entry keeps alive.
     surveys: FxHashMap<usize, (Arc<Binary>, Arc<Survey>)>,
     targets: FxHashMap<Pid, Target>,
-    latest: BTreeMap<Pid, Findings>,
-    /// Of processes that are gone, whose ids may be used again.
-    ended: Vec<Findings>,
+    /// As each was at its start, in case it vanishes without a last stop.
+    descriptions: FxHashMap<Pid, LeakProcess>,
+    ledger: Worker<Ledger>,
     has_hooked: bool,
     gaps: Vec<Gap>,
-    symbolizer: Symbolizer,
-    generated: String,
+}
+
+/// Why a process is scanned, which decides who may be kept waiting.
+pub enum Occasion {
+    /// It is to run on.
+    Snapshot,
+    /// It is ending, and other processes are not. The waker is the tracer's.
+    Exit(Waker),
+    /// It is ending, and only tapline waits for that.
+    LastExit,
+    Killed(Kill),
 }
 
 impl Engine {
     pub fn new(settings: Settings) -> Engine {
+        let settings = Arc::new(settings);
         Engine {
-            symbolizer: Symbolizer::new(settings.resolve_symbols),
+            ledger: Worker::new(Ledger::new(settings.clone())),
             settings,
             surveys: FxHashMap::default(),
             targets: FxHashMap::default(),
-            latest: BTreeMap::new(),
-            ended: Vec::new(),
+            descriptions: FxHashMap::default(),
             has_hooked: false,
             gaps: Vec::new(),
-            generated: String::new(),
         }
     }
 
@@ -62,8 +77,10 @@ impl Engine {
 
     pub fn start(&mut self, process: &mut dyn Process, origin: Origin) -> Result<()> {
         let info = process.info();
-        self.latest.remove(&info.pid);
-        self.targets.insert(info.pid, Target::new(origin));
+        let pid = info.pid;
+        self.ledger.send(move |ledger| ledger.discard(pid));
+        self.targets.insert(pid, Target::new(origin));
+        self.descriptions.insert(pid, describe(process, None, &self.settings));
         if origin == Origin::Attached {
             let problem = "blocks from before the attach are not reported, and stale pointers in them can hide leaks";
             let gap = Gap::new(GapKind::LateAttach, info.program.display(), problem);
@@ -107,27 +124,74 @@ impl Engine {
     /// The child answers only for the blocks that it allocates itself.
     pub fn fork(&mut self, parent: Pid, child: &mut dyn Process) -> Result<()> {
         let Some(target) = self.targets.get(&parent).cloned() else { return Ok(()) };
+        self.descriptions.insert(child.info().pid, describe(child, None, &self.settings));
         let target = self.targets.entry(child.info().pid).insert_entry(target).into_mut();
         target.tracking.as_mut().map_or(Ok(()), |tracking| tracking.follow_into(child))
     }
 
-    /// Pauses the process and sorts its outstanding blocks. The findings replace its earlier ones.
-    pub fn scan(&mut self, process: &mut dyn Process) -> Result<()> {
-        self.examine(process, Effort::Judge)
+    /// Pauses and captures the process. The worker sorts its outstanding blocks, and replaces its earlier findings.
+    pub fn scan(&mut self, process: &mut dyn Process, occasion: Occasion) -> Result<()> {
+        let Some(target) = self.targets.get(&process.info().pid) else { return Ok(()) };
+        let pending = Pending::take(process, target, &self.settings, Effort::Judge);
+        let pending = match occasion {
+            Occasion::Killed(kill) => match copy_of_killed(pending, process, target) {
+                Some(pending) => pending,
+                None => {
+                    let known = describe(process, target.tracking.as_ref(), &self.settings);
+                    self.ledger.send(move |ledger| ledger.enter_killed(known, kill));
+                    return Ok(());
+                }
+            },
+            Occasion::LastExit => pending?,
+            Occasion::Exit(waker) if pending.as_ref().is_ok_and(|it| it.size_in_place() > COPIED_AT_ONCE) => {
+                self.copy_aside(pending?, process.hold(waker)?);
+                return Ok(());
+            }
+            Occasion::Snapshot | Occasion::Exit(_) => pending.and_then(|mut it| it.copy_out().map(|()| it))?,
+        };
+        let known = pending.findings.process.clone();
+        if pending.is_in_place() {
+            let findings = pending.analyse();
+            self.ledger.send(move |ledger| ledger.enter(known, || findings));
+        } else {
+            self.ledger.send(move |ledger| ledger.enter(known, || pending.analyse()));
+        }
+        Ok(())
+    }
+
+    /// The copy has a thread of its own, so that the process waits for no other's analysis.
+    fn copy_aside(&self, mut pending: Pending, hold: Hold) {
+        let (known, start) = (pending.findings.process.clone(), Instant::now());
+        let copying = thread::spawn(move || {
+            let copied = pending.copy_out();
+            let hold = pending.is_in_place().then_some(hold);
+            (copied.map(|()| pending), hold, start.elapsed())
+        });
+        self.ledger.send(move |ledger| {
+            let (pid, mut pause) = (known.pid, Duration::ZERO);
+            ledger.enter(known, || {
+                let (pending, hold, copy_time) = copying.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+                let findings = pending?.analyse();
+                pause = if hold.is_some() { start.elapsed() } else { copy_time };
+                findings
+            });
+            ledger.note_pause(pid, pause);
+        });
     }
 
     /// As `scan`, but only counts blocks, all as reachable, and does not pause the process.
     pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
-        self.examine(process, Effort::Count)
-    }
-
-    fn examine(&mut self, process: &mut dyn Process, effort: Effort) -> Result<()> {
-        let pid = process.info().pid;
-        if let Some(target) = self.targets.get(&pid) {
-            let pending = Findings::capture(process, target, &self.settings, effort)?;
-            self.latest.insert(pid, pending.analyse()?);
+        if let Some(target) = self.targets.get(&process.info().pid) {
+            let pending = Pending::take(process, target, &self.settings, Effort::Count)?;
+            // It fails if the process has ended meanwhile, and then a scan follows.
+            self.ledger.send(move |ledger| pending.analyse().into_iter().for_each(|it| ledger.replace(it)));
         }
         Ok(())
+    }
+
+    /// How long the process stood still for the scan that has just been started.
+    pub fn note_pause(&self, pid: Pid, pause: Duration) {
+        self.ledger.send(move |ledger| ledger.note_pause(pid, pause));
     }
 
     /// Pauses the process and restores its code.
@@ -136,10 +200,18 @@ impl Engine {
         tracking.map_or(Ok(()), |mut tracking| tracking.remove(process))
     }
 
-    /// The process has ended or been released. Its last findings stay.
-    pub fn forget(&mut self, pid: Pid) {
+    /// The process has ended without a scan.
+    pub fn note_vanished(&mut self, pid: Pid) {
+        if let Some(known) = self.descriptions.remove(&pid) {
+            self.ledger.send(move |ledger| ledger.enter_killed(known, Kill::Signal));
+        }
+    }
+
+    /// The process's last findings stay.
+    pub fn forget(&mut self, pid: Pid, departure: Departure) {
         self.targets.remove(&pid);
-        self.ended.extend(self.latest.remove(&pid));
+        self.descriptions.remove(&pid);
+        self.ledger.send(move |ledger| ledger.close(pid, departure));
     }
 
     /// Whether any allocator of the chosen families has been hooked in any process.
@@ -152,21 +224,14 @@ impl Engine {
         self.gaps.iter().find(|gap| gap.kind == GapKind::RefusedHook)
     }
 
-    /// Every process's last findings. Resolves symbols, so let the targets run first.
-    pub fn leaks(&mut self) -> (Leaks, Vec<Gap>) {
-        let mut builder = SiteBuilder::new(&self.settings, &mut self.symbolizer);
-        self.ended.iter().chain(self.latest.values()).for_each(|findings| builder.add(findings));
-        let mut built = builder.finish();
-        self.generated = built.generated;
-        built.gaps.extend(self.gaps.iter().cloned().chain(self.missing_custom_allocators()));
-        built.gaps.sort();
-        built.gaps.dedup();
-        (built.leaks, built.gaps)
-    }
-
-    /// Suppressions that would hide the failing sites of the last call of [`Engine::leaks`].
-    pub fn generated_suppressions(&self) -> String {
-        self.generated.clone()
+    /// Returns at once, with a function that waits for the findings of all scans so far. That gives `None` after a bug.
+    pub fn results(&self) -> impl FnOnce() -> Option<Built> + Send + use<> {
+        let gaps = Vec::from_iter(self.gaps.iter().cloned().chain(self.missing_custom_allocators()));
+        self.ledger.ask(move |ledger| {
+            let mut built = ledger.build();
+            built.gaps.extend(gaps);
+            built
+        })
     }
 
     fn missing_custom_allocators(&self) -> impl Iterator<Item = Gap> {
@@ -177,4 +242,12 @@ impl Engine {
                 .with_remedy("check the name, and that the function is neither stripped nor inlined")
         })
     }
+}
+
+/// `None` if that would take long, or if the system has begun to take the process's pages away, as after it ran out.
+fn copy_of_killed(pending: Result<Pending>, process: &dyn Process, target: &Target) -> Option<Pending> {
+    let mut pending = pending.ok().filter(|pending| pending.size_in_place() <= COPIED_IF_KILLED)?;
+    pending.copy_out().ok()?;
+    let is_whole = target.tracking.as_ref().is_none_or(|tracking| tracking.agent.is_intact(process));
+    (is_whole && !pending.is_in_place()).then_some(pending)
 }

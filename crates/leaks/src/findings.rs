@@ -23,50 +23,25 @@ pub struct Findings {
     pub gaps: Vec<Gap>,
 }
 
-/// A process as it was captured. It is `Send`, and needs nothing more of the process or the tracer.
+/// A process as it was captured.
 pub struct Pending {
     /// What is known without an analysis.
-    findings: Findings,
-    capture: Option<Capture>,
+    pub findings: Findings,
+    /// `None` if there is nothing to analyse.
+    pub capture: Option<Capture>,
     families: Vec<Family>,
 }
 
 impl Pending {
-    pub fn analyse(self) -> Result<Findings> {
-        let Pending { mut findings, capture, families } = self;
-        if let Some(capture) = capture {
-            findings.fill(capture.analyse()?, &families);
-        }
-        Ok(findings)
-    }
-}
-
-impl Findings {
     /// The short part of a scan, which needs the process.
-    pub fn capture(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Pending> {
-        let info = process.info();
-        let mut findings = Findings {
-            process: LeakProcess {
-                run: 0,
-                pid: info.pid,
-                parent: info.parent,
-                program: info.program.to_string_lossy().into_owned(),
-                command: info.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-                allocations: 0,
-                hooks: target.tracking.as_ref().map(|tracking| hooked(tracking, settings)).unwrap_or_default(),
-                pause_ms: 0,
-                ended: false,
-                left: None,
-            },
-            modules: Vec::new(),
-            traces: FxHashMap::default(),
-            tally: Tally::default(),
-            gaps: Vec::new(),
-        };
+    pub fn take(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Pending> {
+        let mut findings = Findings::none(describe(process, target.tracking.as_ref(), settings));
         let capture = match &target.tracking {
             Some(tracking) if !findings.process.hooks.is_empty() => {
                 findings.modules = tracking.modules.loaded().cloned().collect();
-                Some(Capture::take(process, tracking, target.sight, settings, effort)?)
+                // A child answers only for its own blocks, however many it has inherited.
+                let is_idle = findings.process.allocations == 0 && tracking.agent.is_intact(process);
+                (!is_idle).then(|| Capture::take(process, tracking, target.sight, settings, effort)).transpose()?
             }
             _ => {
                 findings.gaps.push(no_allocator(&findings.process.program, target));
@@ -76,9 +51,55 @@ impl Findings {
         Ok(Pending { findings, capture, families: settings.families.iter().copied().collect() })
     }
 
+    /// Whether the process must stay paused until the analysis is done.
+    pub fn is_in_place(&self) -> bool {
+        self.capture.as_ref().is_some_and(|capture| capture.snapshot.is_in_place())
+    }
+
+    pub fn size_in_place(&self) -> u64 {
+        self.capture.as_ref().map_or(0, |capture| capture.snapshot.size_in_place())
+    }
+
+    pub fn copy_out(&mut self) -> Result<()> {
+        self.capture.as_mut().map_or(Ok(()), |capture| capture.snapshot.copy_out())
+    }
+
+    pub fn analyse(self) -> Result<Findings> {
+        let Pending { mut findings, capture, families } = self;
+        if let Some(capture) = capture {
+            findings.fill(capture.analyse()?, &families);
+        }
+        Ok(findings)
+    }
+}
+
+/// What can be told of a process at a glance.
+pub fn describe(process: &dyn Process, tracking: Option<&Tracking>, settings: &Settings) -> LeakProcess {
+    let info = process.info();
+    let (blocks, mappings) = tracking.and_then(|it| it.agent.allocations(process).ok()).unwrap_or_default();
+    LeakProcess {
+        run: 0,
+        pid: info.pid,
+        parent: info.parent,
+        program: info.program.to_string_lossy().into_owned(),
+        command: info.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        allocations: blocks.saturating_add(if settings.families.contains(&Family::Virtual) { mappings } else { 0 }),
+        hooks: tracking.map(|tracking| hooked(tracking, settings)).unwrap_or_default(),
+        pause_ms: 0,
+        ended: false,
+        killed: false,
+        left: None,
+    }
+}
+
+impl Findings {
+    pub fn none(process: LeakProcess) -> Findings {
+        let (modules, traces, tally, gaps) = Default::default();
+        Findings { process, modules, traces, tally, gaps }
+    }
+
     fn fill(&mut self, outcome: Outcome, families: &[Family]) {
-        let Outcome { allocations, dropped, is_damaged, traces, tally } = outcome;
-        self.process.allocations = allocations;
+        let Outcome { dropped, is_damaged, traces, tally } = outcome;
         let subject = self.process.pid.named(&self.process.program);
         if dropped != 0 {
             let problem = format!("{dropped} allocations were not recorded, for lack of memory or of room in a table");

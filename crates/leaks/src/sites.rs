@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tapline_core::{Gap, GapKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tapline_core::{Gap, GapKind, Pid};
 use tapline_heap::StackId;
-use tapline_model::{Frame, Kind, Leaks, Site, SizeCount, Suppressed};
+use tapline_model::{Amount, Frame, Kind, Leaks, Site, SizeCount, Suppressed};
 
 use crate::Settings;
 use crate::findings::Findings;
@@ -32,6 +32,8 @@ pub struct Built {
     pub gaps: Vec<Gap>,
     /// Suppressions for the sites that fail the run.
     pub generated: String,
+    /// The processes that could not be scanned through no doing of theirs.
+    pub failures: Vec<(Pid, Gap)>,
 }
 
 impl<'a> SiteBuilder<'a> {
@@ -102,6 +104,24 @@ impl<'a> SiteBuilder<'a> {
         );
     }
 
+    /// Replaces the reachable blocks with a count. Those that a rule hides stay, to be counted for that rule.
+    pub fn count_reachable(&mut self, findings: &mut Findings) {
+        let (mut left, mut hidden) = (Amount::default(), FxHashMap::default());
+        let Findings { tally, traces, .. } = findings;
+        tally.counts.retain(|&(Group { stack, kind, .. }, size), &mut blocks| {
+            let is_kept = kind != Kind::Reachable
+                || *hidden.entry(stack).or_insert_with(|| self.rule_for(&traces[&stack], kind).is_some());
+            left += if is_kept { Amount::default() } else { Amount { bytes: size.saturating_mul(blocks), blocks } };
+            is_kept
+        });
+        let needed: FxHashSet<_> =
+            tally.counts.keys().flat_map(|(group, _)| group.leader.into_iter().chain([group.stack])).collect();
+        traces.retain(|stack, _| needed.contains(stack));
+        tally.counts.shrink_to_fit();
+        traces.shrink_to_fit();
+        findings.process.left = (left.blocks > 0).then_some(left);
+    }
+
     fn frames(&mut self, trace: &Trace, depth: usize, is_suspect: bool) -> Vec<Arc<Frame>> {
         trace
             .callers
@@ -140,7 +160,12 @@ impl<'a> SiteBuilder<'a> {
     pub fn finish(mut self) -> Built {
         let entry = |((source, name), (blocks, bytes))| Suppressed { run: 0, name, source, blocks, bytes };
         self.leaks.suppressed = self.suppressed.into_iter().map(entry).collect();
-        Built { leaks: self.leaks, gaps: self.gaps, generated: self.generated.into_iter().collect() }
+        Built {
+            leaks: self.leaks,
+            gaps: self.gaps,
+            generated: self.generated.into_iter().collect(),
+            failures: Vec::new(),
+        }
     }
 }
 

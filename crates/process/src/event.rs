@@ -48,6 +48,8 @@ pub enum Event {
     /// gives no chance.
     Ending {
         pid: Pid,
+        /// If it was killed outright. Then somebody is waiting for it to go.
+        kill: Option<Kill>,
     },
     Ended {
         pid: Pid,
@@ -78,6 +80,13 @@ pub struct Trap {
     pub thread: ThreadId,
     /// Where the `int3` is, or was when the thread reached it.
     pub address: Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kill {
+    /// `SIGKILL`, or another process's `TerminateProcess`.
+    Signal,
+    OutOfMemory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

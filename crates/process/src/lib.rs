@@ -3,6 +3,7 @@
 
 mod error;
 mod event;
+mod hold;
 mod launch;
 mod process;
 mod requests;
@@ -14,7 +15,8 @@ mod tracer;
 mod platform;
 
 pub use error::{Error, Result};
-pub use event::{Event, Exit, Origin, Trap};
+pub use event::{Event, Exit, Kill, Origin, Trap};
+pub use hold::Hold;
 pub use launch::Launch;
 pub use platform::{attach, control, find_program, launch, list_processes, modules_of};
 pub use process::{Access, Module, Process, ProcessInfo, ReadMemory, Region, RegionKind, Registers, ThreadState};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tapline_core::{Address, Bitness, Pid, ThreadId};
 
-use crate::{Result, Snapshot};
+use crate::{Hold, Result, Snapshot, Waker};
 
 /// The memory of a [`Process`] or of a [`Snapshot`].
 pub trait ReadMemory {
@@ -65,6 +65,11 @@ pub trait Process: ReadMemory {
 
     /// Pauses the process and captures its memory and threads.
     fn snapshot(&mut self) -> Result<Snapshot>;
+
+    /// At an [`Event::Ending`](crate::Event::Ending) without a kill: keeps the process there while other events go on.
+    fn hold(&mut self, waker: Waker) -> Result<Hold>;
+
+    fn is_held(&self) -> bool;
 
     /// A snapshot without threads that reads the process in place while it runs, and so may be inconsistent.
     fn live_view(&self) -> Result<Snapshot>;

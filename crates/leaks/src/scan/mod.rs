@@ -33,14 +33,8 @@ pub enum Effort {
 }
 
 /// All that an analysis needs.
-pub enum Capture {
-    Pending(Box<Analysis>),
-    /// There was no room for a copy, so the analysis was done during the pause.
-    Done(Outcome),
-}
-
-pub struct Analysis {
-    snapshot: Snapshot,
+pub struct Capture {
+    pub snapshot: Snapshot,
     tracking: Tracking,
     sight: Sight,
     effort: Effort,
@@ -49,7 +43,6 @@ pub struct Analysis {
 }
 
 pub struct Outcome {
-    pub allocations: u64,
     /// How many allocations the agent had no room to record.
     pub dropped: u64,
     /// Whether the program is seen to have overwritten the agent's records.
@@ -59,7 +52,7 @@ pub struct Outcome {
 }
 
 impl Capture {
-    /// To judge, it pauses the process, which may resume as soon as this returns.
+    /// To judge, it pauses the process, which may resume once the snapshot is no longer in place.
     pub fn take(
         process: &mut dyn Process,
         tracking: &Tracking,
@@ -68,33 +61,22 @@ impl Capture {
         effort: Effort,
     ) -> Result<Capture> {
         let omits_malloc = !tracking.abi.has_heap_below_malloc() && !settings.families.contains(&Family::Crt);
-        let analysis = Analysis {
+        Ok(Capture {
             snapshot: if effort == Effort::Judge { process.snapshot()? } else { process.live_view()? },
             tracking: tracking.clone(),
             sight: if omits_malloc { Sight::Partial } else { sight },
             effort,
             judges_mappings: settings.families.contains(&Family::Virtual),
             sizes: settings.sizes.clone(),
-        };
-        let needs_pause = effort == Effort::Judge && analysis.snapshot.is_in_place();
-        let capture = Capture::Pending(Box::new(analysis));
-        if needs_pause { capture.analyse().map(Capture::Done) } else { Ok(capture) }
+        })
     }
 
-    pub fn analyse(self) -> Result<Outcome> {
-        match (self, &*POOL) {
-            (Capture::Done(outcome), _) => Ok(outcome),
-            (Capture::Pending(analysis), Some(pool)) => pool.install(|| analysis.run()),
-            (Capture::Pending(analysis), None) => analysis.run(),
-        }
+    pub fn analyse(&self) -> Result<Outcome> {
+        POOL.as_ref().map_or_else(|| self.run(), |pool| pool.install(|| self.run()))
     }
-}
 
-impl Analysis {
     fn run(&self) -> Result<Outcome> {
         let (snapshot, agent) = (&self.snapshot, &self.tracking.agent);
-        let (blocks, mappings) = agent.allocations(snapshot)?;
-        let allocations = blocks.saturating_add(if self.judges_mappings { mappings } else { 0 });
         let records = Records::read(snapshot, &self.tracking)?;
         let dropped = agent.totals(snapshot)?.dropped;
         let tally = match self.effort {
@@ -104,7 +86,7 @@ impl Analysis {
             }
             Effort::Count => Tally::all_reachable(&records.heap, &self.sizes),
         };
-        Ok(Outcome { allocations, dropped, is_damaged: records.is_damaged, traces: records.traces, tally })
+        Ok(Outcome { dropped, is_damaged: records.is_damaged, traces: records.traces, tally })
     }
 
     fn judge(&self, records: &Records, sight: Sight) -> Result<Verdicts> {

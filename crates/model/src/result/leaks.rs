@@ -46,6 +46,9 @@ pub struct LeakProcess {
     pub pause_ms: u64,
     #[serde(default)]
     pub ended: bool,
+    /// It was killed and could not be scanned then, so its sites are at most those of an earlier snapshot.
+    #[serde(default)]
+    pub killed: bool,
     /// What was still reachable in a process that has ended, if those blocks are not listed as sites.
     #[serde(default)]
     pub left: Option<Amount>,

@@ -49,7 +49,10 @@ impl Tree {
                 // A thread that was being born may turn up at its last stop after the others have left.
                 if !std::mem::replace(&mut self.tracee_mut(pid)?.is_ending, true) {
                     self.check_stubs(pid);
-                    self.ready.push_back((pid, Event::Ending { pid }));
+                    let is_killed =
+                        self.tasks_of(pid).any(|(tid, task)| task.is_dying() && tid.is_dying_of(libc::SIGKILL));
+                    let kill = is_killed.then(|| self.victims.explain());
+                    self.ready.push_back((pid, Event::Ending { pid, kill }));
                 }
             }
             Due::Ended(exit) => {
@@ -181,6 +184,7 @@ fn open(info: ProcessInfo, tid: Tid) -> Result<Tracee> {
         is_unloading: false,
         is_replaced: false,
         is_ending: false,
+        holder: Default::default(),
         stubs: Vec::new(),
         patches: Default::default(),
         trap_action: Default::default(),

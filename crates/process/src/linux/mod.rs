@@ -15,6 +15,7 @@ pub mod control;
 mod elf;
 mod events;
 mod inject;
+mod killer;
 mod launch;
 mod lifecycle;
 mod loader;

@@ -10,7 +10,7 @@ use super::restart;
 use super::stacks::ThreadStack;
 use super::task::Stop;
 use super::tree::{Tracee, Tree};
-use crate::{Access, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot, ThreadState};
+use crate::{Access, Hold, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot, ThreadState, Waker};
 
 /// The whole tree with one process chosen, because while that one is waited for, any other may report.
 pub struct Chosen {
@@ -121,6 +121,14 @@ impl Process for Chosen {
         let mut snapshot = Snapshot::new(self.pid, self.bitness(), maps.regions());
         (snapshot.threads, snapshot.dead_stacks) = (self.describe_threads(&maps)?, self.dead_stacks(&maps)?);
         self.tree.capture_memory(&mut snapshot, &maps).map(|()| snapshot)
+    }
+
+    fn hold(&mut self, waker: Waker) -> Result<Hold> {
+        Ok(self.tree.tracee_mut(self.pid)?.holder.hold(waker))
+    }
+
+    fn is_held(&self) -> bool {
+        self.tracee().is_ok_and(|tracee| tracee.holder.is_held())
     }
 
     fn live_view(&self) -> Result<Snapshot> {

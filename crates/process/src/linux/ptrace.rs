@@ -207,6 +207,12 @@ impl Tid {
         unsafe { self.get::<u64>(libc::PTRACE_GETEVENTMSG, 0) }.map(|tid| Tid(tid as libc::pid_t))
     }
 
+    /// Of a thread at its last stop.
+    pub fn is_dying_of(self, signal: c_int) -> bool {
+        // SAFETY: this request fills an `unsigned long`.
+        unsafe { self.get::<u64>(libc::PTRACE_GETEVENTMSG, 0) }.is_ok_and(|status| status == signal as u64)
+    }
+
     pub fn signal_info(self) -> io::Result<libc::siginfo_t> {
         // SAFETY: this request fills a `siginfo_t`.
         unsafe { self.get(libc::PTRACE_GETSIGINFO, 0) }

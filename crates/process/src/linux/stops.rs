@@ -192,6 +192,9 @@ impl Tree {
         match task.stop {
             None => return true,
             Some(Stop::Dying { may_go: false, .. }) => return false,
+            Some(Stop::Dying { .. }) if self.tracees.get(&task.owner).is_some_and(|it| it.holder.is_held()) => {
+                return false;
+            }
             Some(Stop::Dying { .. }) => task.is_leaving = true,
             Some(_) if is_held => return false,
             Some(Stop::Parked) if task.is_stopped_by_job_control => {

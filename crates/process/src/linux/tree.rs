@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use tapline_core::{Address, Gap, Pid};
 
+use super::killer::Victims;
 use super::maps::Maps;
 use super::memory::Memory;
 use super::modules::Modules;
@@ -21,6 +22,7 @@ use super::snapshot::Clones;
 use super::stub::{Notice, Stub};
 use super::task::{Stop, Task};
 use super::waiter::Waiter;
+use crate::hold::Holder;
 use crate::{Error, Event, Exit, Origin, ProcessInfo, Result};
 
 pub struct Tree {
@@ -44,6 +46,7 @@ pub struct Tree {
     pub gaps: Vec<Gap>,
     pub waiter: Waiter,
     pub relay: Relay,
+    pub victims: Victims,
 }
 
 pub enum Due {
@@ -73,6 +76,7 @@ pub struct Tracee {
     /// The process runs another program now, of which the caller has not heard.
     pub is_replaced: bool,
     pub is_ending: bool,
+    pub holder: Holder,
     pub stubs: Vec<Stub>,
     pub patches: Patches,
     pub trap_action: Action,
@@ -107,6 +111,7 @@ impl Tree {
             ready: VecDeque::new(),
             gaps: Vec::new(),
             waiter: Waiter::new(),
+            victims: Victims::so_far(),
             relay,
         }
     }

@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub(crate) copied: CopiedPages,
     /// Supplies what has not been copied.
     pub(crate) source: Option<Box<dyn AddressSpace>>,
+    /// What [`Snapshot::copy_out`] is to copy, and how much memory there is for that.
+    pub(crate) uncopied: (RangeSet, u64),
 }
 
 /// The memory of the process itself, or of a stopped clone of it.
@@ -44,8 +46,8 @@ pub(crate) trait AddressSpace: Send + Sync {
 impl Snapshot {
     /// A snapshot without threads, in which anonymous memory is zero until [`Snapshot::insert`] fills it.
     pub fn new(pid: Pid, bitness: Bitness, regions: Vec<Region>) -> Snapshot {
-        let copied = CopiedPages::default();
-        Snapshot { pid, bitness, regions, threads: Vec::new(), dead_stacks: Vec::new(), copied, source: None }
+        let (copied, uncopied) = Default::default();
+        Snapshot { pid, bitness, regions, threads: Vec::new(), dead_stacks: Vec::new(), copied, source: None, uncopied }
     }
 
     /// Supplies the bytes at `start`, of which none has been supplied before.
@@ -53,8 +55,7 @@ impl Snapshot {
         self.copied.insert(start, bytes);
     }
 
-    /// Whether it reads the process itself, because there was no room for a copy. The process must then stay paused
-    /// for as long as the snapshot is read.
+    /// Whether it reads the process itself, which must then stay paused for as long as the snapshot is read.
     pub fn is_in_place(&self) -> bool {
         self.source.as_ref().is_some_and(|source| !source.is_clone())
     }
@@ -70,14 +71,25 @@ impl Snapshot {
         region.range.contains(&address).then_some(region)
     }
 
-    /// Copies `wanted` out of `process`, if `room` bytes hold that and its analysis. Otherwise it is read in place.
-    pub(crate) fn copy_or_borrow(&mut self, process: impl AddressSpace + 'static, wanted: &RangeSet, room: u64) {
-        let wanted = wanted.without(&self.dead_stacks.iter().cloned().collect());
-        if wanted.size().saturating_mul(2) <= room {
-            self.copied.copy(&wanted, &|address, buffer| process.read(address, buffer));
-        } else {
-            self.source = Some(Box::new(process));
-        }
+    /// How many bytes [`Snapshot::copy_out`] would copy.
+    pub fn size_in_place(&self) -> u64 {
+        self.uncopied.0.size()
+    }
+
+    /// Ends its need for the process, if there is room for a copy and its analysis.
+    pub fn copy_out(&mut self) -> Result<()> {
+        let (is_in_place, (wanted, room)) = (self.is_in_place(), &self.uncopied);
+        let Some(process) = self.source.take_if(|_| is_in_place && wanted.size().saturating_mul(2) <= *room) else {
+            return Ok(());
+        };
+        self.copied.copy(&std::mem::take(&mut self.uncopied).0, &|address, buffer| process.read(address, buffer));
+        process.verify()
+    }
+
+    /// Reads `process` in place, until `wanted` is copied out of it.
+    pub(crate) fn borrow(&mut self, process: impl AddressSpace + 'static, wanted: &RangeSet, room: u64) {
+        self.uncopied = (wanted.without(&self.dead_stacks.iter().cloned().collect()), room);
+        self.source = Some(Box::new(process));
     }
 
     fn read_uncopied(&self, mut address: Address, buffer: &mut [u8]) -> Result<()> {
@@ -161,7 +173,8 @@ mod tests {
     #[test]
     fn a_copy_leaves_out_only_the_pages_that_cannot_be_read() {
         let (mut snapshot, all) = (snapshot(), Address(0x1000)..Address(0x4000));
-        snapshot.copy_or_borrow(Ones, &[all.clone()].into_iter().collect(), u64::MAX);
+        snapshot.borrow(Ones, &[all.clone()].into_iter().collect(), u64::MAX);
+        snapshot.copy_out().unwrap();
         assert!(!snapshot.is_in_place());
         assert_eq!(snapshot.touched(all), [Address(0x1000)..Address(0x2000), Address(0x3000)..Address(0x4000)]);
     }
@@ -169,7 +182,8 @@ mod tests {
     #[test]
     fn without_room_the_process_is_read_in_place() {
         let mut snapshot = snapshot();
-        snapshot.copy_or_borrow(Ones, &std::iter::once(Address(0x1000)..Address(0x4000)).collect(), 0x3000);
+        snapshot.borrow(Ones, &std::iter::once(Address(0x1000)..Address(0x4000)).collect(), 0x3000);
+        snapshot.copy_out().unwrap();
         assert!(snapshot.is_in_place());
         assert_eq!(snapshot.read_pointer(Address(0x1000)).unwrap(), Address(0x0101_0101_0101_0101));
     }

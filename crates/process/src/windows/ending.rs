@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use std::os::windows::io::AsRawHandle;
 
 use tapline_core::{Address, Bitness, Pid, ThreadId};
-use windows_sys::Win32::System::Threading::GetProcessId;
+use windows_sys::Win32::System::Threading::{GetProcessId, PROCESS_QUERY_LIMITED_INFORMATION};
 
 use super::sys;
 use super::target::Target;
 use super::thread::Thread;
-use crate::{Event, Exit, Process, Result, ThreadState};
+use crate::hold::Holder;
+use crate::{Event, Exit, Kill, Process, Result, ThreadState};
 
 /// No system call's entry code is longer.
 const STUB_SIZE: u64 = 32;
@@ -28,6 +29,7 @@ pub struct Ending {
     pub code: Option<i32>,
     /// Another process, which this one is about to terminate.
     pub victim: Option<Pid>,
+    pub holder: Holder,
 }
 
 impl Ending {
@@ -40,9 +42,9 @@ impl Ending {
 }
 
 impl Target {
-    pub fn report_ending(&mut self) {
+    pub fn report_ending(&mut self, kill: Option<Kill>) {
         if self.unannounced.is_none() && !std::mem::replace(&mut self.ending.is_reported, true) {
-            self.due.push_back(Event::Ending { pid: self.pid() });
+            self.due.push_back(Event::Ending { pid: self.pid(), kill });
         }
     }
 
@@ -66,7 +68,8 @@ impl Target {
     pub fn note_exit(&mut self, last_thread: ThreadId, code: i32) {
         if self.wine.is_none() && !self.remote.is_gone() {
             self.note_thread_exit(last_thread);
-            self.report_ending();
+            let is_own_wish = self.ending.exiting.is_some() || self.is_ending_itself(last_thread);
+            self.report_ending((!is_own_wish).then_some(Kill::Signal));
         }
         if self.unannounced.is_none() || self.origin == crate::Origin::Launched {
             self.due.push_back(Event::Ended { pid: self.pid(), exit: Exit::Code(self.ending.code.unwrap_or(code)) });
@@ -90,14 +93,19 @@ impl Target {
         }
         let process = match handle {
             CURRENT_PROCESS => sys::duplicate(None, self.remote.raw()),
-            handle => sys::duplicate(Some(self.remote.raw()), sys::pointer(Address(handle))),
+            // A handle that may only terminate does not tell whose it is.
+            handle => sys::duplicate_for(
+                Some(PROCESS_QUERY_LIMITED_INFORMATION),
+                Some(self.remote.raw()),
+                sys::pointer(Address(handle)),
+            ),
         };
         // SAFETY: it takes only a handle.
         let pid = process.map(|process| Pid(unsafe { GetProcessId(process.as_raw_handle()) }));
         match pid {
             Ok(pid) if pid == self.pid() => {
                 self.ending.exiting = Some(id);
-                self.report_ending();
+                self.report_ending(None);
             }
             other => self.ending.victim = other.ok(),
         }
@@ -116,6 +124,11 @@ impl Target {
         }
         states.iter_mut().for_each(|state| state.is_exiting = Some(state.id) == self.ending.exiting);
         states
+    }
+
+    fn is_ending_itself(&self, id: ThreadId) -> bool {
+        let pc = self.threads.get(&id).and_then(|thread| thread.pc().ok());
+        pc.is_none_or(|pc| self.is_in_call(pc, "NtTerminateThread"))
     }
 
     fn is_in_call(&self, pc: Address, name: &str) -> bool {

@@ -144,7 +144,7 @@ impl Target {
         if self.threads.get(&thread).filter(|_| was_offered).and_then(call_filter).is_some() {
             self.swallow();
         } else {
-            self.report_ending();
+            self.report_ending(None);
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ impl Target {
         snapshot.threads = threads;
         let data = snapshot.regions.iter().filter(|region| holds_data(region));
         let wanted: RangeSet = data.map(|region| region.range.clone()).collect();
-        snapshot.copy_or_borrow(self.own_remote()?, &wanted, available_memory());
+        snapshot.borrow(self.own_remote()?, &wanted, available_memory());
         self.remote.verify().map(|()| snapshot)
     }
 

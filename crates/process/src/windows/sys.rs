@@ -71,11 +71,16 @@ pub unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
 
 /// Copies a handle of tapline's own, or one that is valid in the process `holder`.
 pub fn duplicate(holder: Option<HANDLE>, handle: HANDLE) -> io::Result<OwnedHandle> {
-    let mut copy = std::ptr::null_mut();
+    duplicate_for(None, holder, handle)
+}
+
+/// As [`duplicate`], with other rights than the handle has, if `access` gives any.
+pub fn duplicate_for(access: Option<u32>, holder: Option<HANDLE>, handle: HANDLE) -> io::Result<OwnedHandle> {
+    let (mut copy, options) = (std::ptr::null_mut(), access.map_or(DUPLICATE_SAME_ACCESS, |_| 0));
     // SAFETY: the system checks both handles, and the copy is ours alone.
     unsafe {
         let me = GetCurrentProcess();
-        check(DuplicateHandle(holder.unwrap_or(me), handle, me, &mut copy, 0, 0, DUPLICATE_SAME_ACCESS))?;
+        check(DuplicateHandle(holder.unwrap_or(me), handle, me, &mut copy, access.unwrap_or(0), 0, options))?;
         own(copy)
     }
 }

@@ -19,8 +19,8 @@ use super::remote::Remote;
 use super::thread::{Parts, Thread};
 use super::{sys, wine};
 use crate::{
-    Access, Error, Event, Module, Origin, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot,
-    ThreadState,
+    Access, Error, Event, Hold, Module, Origin, Process, ProcessInfo, ReadMemory, Region, Registers, Result, Snapshot,
+    ThreadState, Waker,
 };
 
 /// How long a process may take to stop.
@@ -87,6 +87,9 @@ impl Target {
     }
 
     pub fn resume(&mut self) {
+        if self.is_held() {
+            return;
+        }
         self.errand.take_if(|errand| errand.is_overdue());
         if let (Some(errand), Some(held)) = (&mut self.errand, &self.held)
             && held.verdict == Verdict::Pass
@@ -206,6 +209,14 @@ impl Process for Target {
 
     fn snapshot(&mut self) -> Result<Snapshot> {
         self.capture()
+    }
+
+    fn hold(&mut self, waker: Waker) -> Result<Hold> {
+        Ok(self.ending.holder.hold(waker))
+    }
+
+    fn is_held(&self) -> bool {
+        self.ending.holder.is_held()
     }
 
     fn live_view(&self) -> Result<Snapshot> {

@@ -18,7 +18,7 @@ use super::remote::Remote;
 use super::target::Target;
 use super::{inspect, sys};
 use crate::error::os_error;
-use crate::{Error, Event, Exit, Origin, Process, Result, Tracer, Waker};
+use crate::{Error, Event, Exit, Kill, Origin, Process, Result, Tracer, Waker};
 
 /// Nothing can interrupt the wait for a debug event, so wakers and Ctrl-C are looked for this often.
 const POLL: Duration = Duration::from_millis(20);
@@ -131,13 +131,14 @@ impl Debugger {
             if let Some(victim) = self.targets.get_mut(&pid)
                 && victim.pause().is_ok()
             {
-                victim.report_ending();
+                victim.report_ending(Some(Kill::Signal));
             }
         }
     }
 
     fn next_due(&mut self) -> Option<Event> {
-        let event = self.targets.values_mut().find_map(|target| target.due.pop_front())?;
+        let event =
+            self.targets.values_mut().filter(|target| !target.is_held()).find_map(|target| target.due.pop_front())?;
         match event {
             Event::Trap(trap) => self.trapped = Some(trap.pid),
             Event::Ended { pid, .. } => drop(self.remove(pid)),

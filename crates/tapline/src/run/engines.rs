@@ -3,10 +3,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
+use anyhow::anyhow;
 use rayon::prelude::*;
 use tapline_binary::{Binary, Library};
 use tapline_core::{Address, Gap, GapKind, Pid};
+use tapline_leaks::{Departure, Occasion};
 use tapline_model::{ProcessMemory, Report};
 use tapline_process::{Module, Origin, Process, Result, Trap};
 
@@ -22,6 +25,17 @@ pub struct Engines {
     cover: Option<tapline_cover::Engine>,
     binaries: Vec<Arc<Binary>>,
     gaps: BTreeSet<Gap>,
+}
+
+/// A result whose slow work is left to the thread that calls it.
+pub type Draft = Box<dyn FnOnce() -> Findings + Send>;
+
+pub struct Findings {
+    pub report: Report,
+    /// Rules that would hide the leaks that fail the run.
+    pub suppressions: String,
+    /// Why the report cannot be relied on.
+    pub failures: Vec<anyhow::Error>,
 }
 
 impl Engines {
@@ -125,8 +139,16 @@ impl Engines {
         }
     }
 
-    pub fn scan(&mut self, process: &mut dyn Process) -> Result<()> {
-        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.scan(process))
+    pub fn scan(&mut self, process: &mut dyn Process, occasion: Occasion) -> Result<()> {
+        self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.scan(process, occasion))
+    }
+
+    pub fn note_vanished(&mut self, pid: Pid) {
+        self.leaks.iter_mut().for_each(|leaks| leaks.note_vanished(pid));
+    }
+
+    pub fn note_pause(&self, pid: Pid, pause: Duration) {
+        self.leaks.iter().for_each(|leaks| leaks.note_pause(pid, pause));
     }
 
     pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
@@ -144,8 +166,8 @@ impl Engines {
         self.cover.as_ref()?.resume_at(pid, address)
     }
 
-    pub fn forget(&mut self, pid: Pid) {
-        self.leaks.iter_mut().for_each(|leaks| leaks.forget(pid));
+    pub fn forget(&mut self, pid: Pid, departure: Departure) {
+        self.leaks.iter_mut().for_each(|leaks| leaks.forget(pid, departure));
         self.cover.iter_mut().for_each(|cover| cover.forget(pid));
     }
 
@@ -169,20 +191,33 @@ impl Engines {
         Some(self.cover.as_ref()?.diff_error()?.into())
     }
 
-    /// For the leaks of the last [`Engines::fill`].
-    pub fn generated_suppressions(&self) -> String {
-        self.leaks.as_ref().map(|leaks| leaks.generated_suppressions()).unwrap_or_default()
-    }
-
-    /// Adds all that has been found. Resolves symbols, so let the targets run first.
-    pub fn fill(&mut self, report: &mut Report) {
-        let (leaks, leak_gaps) = self.leaks.as_mut().map(|leaks| leaks.leaks()).unzip();
-        let (coverage, cover_gaps) = self.cover.as_ref().map(|cover| cover.coverage()).unzip();
-        let mut gaps = self.gaps.clone();
-        gaps.extend(leak_gaps.into_iter().chain(cover_gaps).flatten());
-        gaps.extend(self.binaries.iter().flat_map(|binary| binary.gaps()));
-        report.memory = leaks.as_ref().map(ProcessMemory::of).unwrap_or_default();
-        (report.leaks, report.coverage, report.gaps) = (leaks, coverage, gaps.into_iter().collect());
+    /// Adds all that has been found so far to `report`, once the draft is finished.
+    pub fn draft(&self, mut report: Report) -> Draft {
+        let leaks = self.leaks.as_ref().map(tapline_leaks::Engine::results);
+        let coverage = self.cover.as_ref().map(tapline_cover::Engine::results);
+        let (mut gaps, binaries) = (self.gaps.clone(), self.binaries.clone());
+        Box::new(move || {
+            let (mut suppressions, mut failures) = Default::default();
+            if let Some((coverage, more)) = coverage.map(|results| results()) {
+                report.coverage = Some(coverage);
+                gaps.extend(more);
+            }
+            match leaks.map(|results| results()) {
+                Some(Some(built)) => {
+                    let root = report.runs[0].pid;
+                    let of_root = built.failures.into_iter().filter(|(pid, _)| Some(*pid) == root);
+                    (suppressions, failures) = (built.generated, of_root.map(|(_, gap)| anyhow!("{gap}")).collect());
+                    report.memory = ProcessMemory::of(&built.leaks);
+                    report.leaks = Some(built.leaks);
+                    gaps.extend(built.gaps);
+                }
+                Some(None) => failures = vec![anyhow!("the leaks are unknown: {}", guard::BUG)],
+                None => {}
+            }
+            gaps.extend(binaries.iter().flat_map(|binary| binary.gaps()));
+            report.gaps = gaps.into_iter().collect();
+            Findings { report, suppressions, failures }
+        })
     }
 }
 

@@ -5,9 +5,11 @@ use std::panic::{self, AssertUnwindSafe};
 use anyhow::{Result, anyhow};
 use tapline_process::Error;
 
+pub const BUG: &str = "this is a bug in tapline; please report it with the message above";
+
 pub fn catch(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let caught = panic::catch_unwind(AssertUnwindSafe(work));
-    caught.unwrap_or_else(|_| Err(anyhow!("this is a bug in tapline; please report it with the message above")))
+    caught.unwrap_or_else(|_| Err(anyhow!(BUG)))
 }
 
 /// As [`catch`], for work on a process. A process may die at any moment, and that is no failure.

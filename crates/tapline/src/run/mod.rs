@@ -11,8 +11,8 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use engines::Engines;
 pub use engines::open_module;
+use engines::{Draft, Engines, Findings};
 use remote::Order;
 pub use remote::Remote;
 use schedule::{Next, Schedule};
@@ -101,13 +101,12 @@ impl Run {
 
         terminal::set_shared(!self.record.attached && self.session.state.exit_code.is_none());
         let objects = with_progress("reading the objects", || self.session.engines.add_objects());
-        let report = with_progress("resolving symbols", || self.report());
-        let mut failures = std::mem::take(&mut self.session.state.failures);
+        let Findings { report, suppressions, mut failures } = with_progress("analysing", self.draft());
+        failures.append(&mut self.session.state.failures);
         failures.extend(
             followed.and(detached).err().into_iter().chain(objects.err()).chain(self.session.engines.setting_error()),
         );
         let blindness = self.session.engines.blindness();
-        let suppressions = self.session.engines.generated_suppressions();
         Outcome { report, blindness, failures, suppressions, foreign_traps: self.session.state.foreign_traps }
     }
 
@@ -185,15 +184,16 @@ impl Run {
             Order::Detach => return Ok(false),
             Order::Snapshot(reply) => {
                 self.session.scan_all()?;
-                self.session.catch_up()?;
-                let _ = reply.send(self.report());
+                let _ = reply.send(self.draft());
             }
             Order::Sample(reply) => {
                 self.session.sample_all();
-                self.session.catch_up()?;
-                let (mut report, running) = (self.report(), self.session.pids());
-                report.leaks.iter_mut().for_each(|leaks| leaks.sites.retain(|site| running.contains(&site.pid)));
-                let _ = reply.send(report);
+                let (draft, running) = (self.draft(), self.session.pids());
+                let _ = reply.send(Box::new(move || {
+                    let mut found = draft();
+                    found.report.leaks.iter_mut().for_each(|it| it.sites.retain(|site| running.contains(&site.pid)));
+                    found
+                }));
             }
         }
         Ok(true)
@@ -226,13 +226,12 @@ impl Run {
         }
     }
 
-    fn report(&mut self) -> Report {
+    fn draft(&mut self) -> Draft {
         let elapsed_ms = milliseconds(self.started.elapsed());
-        let mut report =
+        let report =
             Report::new(model::Run { elapsed_ms, exit_code: self.session.state.exit_code, ..self.record.clone() });
         self.session.collect_gaps();
-        self.session.engines.fill(&mut report);
-        report
+        self.session.engines.draft(report)
     }
 }
 

@@ -5,15 +5,17 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use tapline_model::Report;
 use tapline_process::Waker;
 
+use super::engines::Draft;
+
 pub enum Order {
     /// Scan every process and send what has been found.
-    Snapshot(Sender<Report>),
+    Snapshot(Sender<Draft>),
     /// Only count the blocks of the processes that still run, without pausing them.
-    Sample(Sender<Report>),
+    Sample(Sender<Draft>),
     Detach,
 }
 
-/// The run only answers: whoever asks does the slow work of writing or drawing, while the targets run on.
+/// The run only answers: whoever asks does the slow work of tallying, writing or drawing, while the targets run on.
 #[derive(Clone)]
 pub struct Remote {
     orders: Sender<Order>,
@@ -40,10 +42,10 @@ impl Remote {
         self.send(Order::Detach);
     }
 
-    fn ask(&self, order: fn(Sender<Report>) -> Order) -> Option<Report> {
+    fn ask(&self, order: fn(Sender<Draft>) -> Order) -> Option<Report> {
         let (reply, answer) = mpsc::channel();
         self.send(order(reply));
-        answer.recv().ok()
+        answer.recv().ok().map(|draft| draft().report)
     }
 
     fn send(&self, order: Order) {

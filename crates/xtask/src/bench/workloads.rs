@@ -18,6 +18,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("leaks-live", "10 M small blocks in use at the end", leaks_live),
     ("leaks-stacks", "a block from each of 50,000 stacks", leaks_stacks),
     ("leaks-recursion", "a tree of 2 M nodes built recursively, each from a stack of its own", leaks_recursion),
+    ("leaks-endings", "children with 20 M blocks that are killed or exit, and idle ones", leaks_endings),
     ("attach", "the longest pause of a busy program while tapline attaches", attach::run),
     #[cfg(unix)]
     ("pause-heap", "the longest pause of a program with 1 GB in 16 M blocks", super::snapshot::big_heap),
@@ -72,6 +73,14 @@ fn leaks_stacks(bench: &Bench) -> Result<()> {
 
 fn leaks_recursion(bench: &Bench) -> Result<()> {
     leak_contest(bench, "recursive_tree.c", "-O0", bench.scaled(1 << 20).max(1).ilog2().into()).run()
+}
+
+fn leaks_endings(bench: &Bench) -> Result<()> {
+    leak_contest(bench, "endings.c", "-O2", bench.scaled(20_000_000))
+        .figure("ms to die", |sample, _| figure_in(&sample.stderr, "kill_ms"))
+        .figure("ms gap", |sample, _| figure_in(&sample.stderr, "gap_ms"))
+        .figure("ms a fork", |sample, _| figure_in(&sample.stderr, "fork_ms"))
+        .run()
 }
 
 fn cover_sqlite(bench: &Bench) -> Result<()> {

@@ -37,7 +37,7 @@ impl Tree {
         shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
         if !self.capture_by_clone(snapshot, &memory, maps)? {
             let wanted = touched_pages(&memory, data_mappings(maps));
-            snapshot.copy_or_borrow(memory.clone(), &wanted, room_for(&wanted));
+            snapshot.borrow(memory.clone(), &wanted, room_for(&wanted));
         }
         memory.verify()
     }

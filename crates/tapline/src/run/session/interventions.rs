@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tapline_core::Pid;
+use tapline_leaks::{Departure, Occasion};
 
 use super::Session;
 use crate::run::engines::Engines;
@@ -17,6 +18,10 @@ impl Session {
     /// Pauses a process, and handles whatever it did just before, so that the engines' picture of it is current.
     fn settle(&mut self, pid: Pid) -> Result<()> {
         while self.observed.contains_key(&pid) {
+            if self.tracer.process(pid).is_some_and(|process| process.is_held()) {
+                self.step(None)?;
+                continue;
+            }
             guard::on_process(|| self.tracer.process(pid).map_or(Ok(()), |process| process.pause()))?;
             if !self.tracer.has_events(pid) || self.state.is_finished {
                 break;
@@ -33,27 +38,33 @@ impl Session {
         Ok(())
     }
 
-    /// Scans one process at a time, so that none waits for another's scan.
+    /// Captures one process at a time, so that none is paused for another.
     pub fn scan_all(&mut self) -> Result<()> {
         for pid in self.pids() {
-            if self.engines.tracks_leaks() {
+            if self.engines.tracks_leaks() && self.awaits_scan(pid) {
+                let start = Instant::now();
                 self.settle(pid)?;
                 self.scan(pid);
+                self.engines.note_pause(pid, start.elapsed());
                 self.catch_up()?;
             }
         }
         Ok(())
     }
 
+    pub(super) fn awaits_scan(&self, pid: Pid) -> bool {
+        self.observed.get(&pid).is_some_and(|process| !process.had_last_scan)
+    }
+
     fn scan(&mut self, pid: Pid) {
-        if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
-            self.with(pid, Engines::scan);
+        if self.awaits_scan(pid) {
+            self.with(pid, |engines, process| engines.scan(process, Occasion::Snapshot));
         }
     }
 
     pub fn sample_all(&mut self) {
         for pid in self.pids() {
-            if self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
+            if self.awaits_scan(pid) {
                 self.with(pid, Engines::sample);
             }
         }
@@ -64,11 +75,16 @@ impl Session {
         self.follows_children = false;
         let mut tried = BTreeSet::new();
         while let Some(&pid) = self.observed.keys().find(|&&pid| tried.insert(pid)) {
+            let start = Instant::now();
             match self.settle(pid) {
                 Ok(()) => self.scan(pid),
                 Err(error) => self.record_failure(pid, format!("it could not be scanned: {error}"), true),
             }
-            self.release(pid);
+            let released = self.try_release(pid);
+            self.engines.note_pause(pid, start.elapsed());
+            if released.is_ok() {
+                self.dismiss(pid, Departure::Released);
+            }
         }
         self.catch_up()?;
         while self.observed.is_empty() && !self.state.is_finished && self.step(Some(Instant::now()))? {}
@@ -78,7 +94,7 @@ impl Session {
     /// A process that cannot be let go stays observed, so that a probe which it has already reached is still answered.
     pub(super) fn release(&mut self, pid: Pid) {
         if self.try_release(pid).is_ok() {
-            self.dismiss(pid);
+            self.dismiss(pid, Departure::Released);
         }
     }
 
@@ -102,7 +118,7 @@ impl Session {
             if let Err(error) = self.try_release(pid) {
                 self.record_failure(pid, format!("it could not be let go: {error}"), true);
             }
-            self.dismiss(pid);
+            self.dismiss(pid, Departure::Released);
         }
     }
 }

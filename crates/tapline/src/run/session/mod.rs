@@ -9,16 +9,18 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use tapline_core::{Gap, GapKind, Pid};
-use tapline_process::{Event, Exit, Module, Process, ProcessInfo, Tracer, Trap};
+use tapline_leaks::{Departure, Occasion};
+use tapline_process::{Event, Exit, Kill, Module, Process, ProcessInfo, Tracer, Trap};
 
 use super::engines::Engines;
-use super::{Settings, guard};
+use super::{Settings, Target, guard};
 use crate::terminal::with_progress;
 
 pub struct Session {
     tracer: Box<dyn Tracer>,
     pub engines: Engines,
     observed: BTreeMap<Pid, Observed>,
+    is_launched: bool,
     follows_children: bool,
     skips_foreign_traps: bool,
     pub state: State,
@@ -55,6 +57,7 @@ impl Session {
             tracer,
             engines,
             observed: BTreeMap::new(),
+            is_launched: matches!(settings.target, Target::Launch(_)),
             follows_children: settings.target.follows_children(),
             skips_foreign_traps: settings.skip_foreign_traps,
             state: State::default(),
@@ -112,10 +115,7 @@ impl Session {
                 self.observed.entry(pid).and_modify(|process| process.unpatched.retain(|module| module.base != base));
                 self.with(pid, |engines, process| engines.unload(process, base));
             }
-            Event::Ending { pid } => {
-                let is_scanned = self.with(pid, Engines::scan);
-                self.observed.entry(pid).and_modify(|process| process.had_last_scan = is_scanned);
-            }
+            Event::Ending { pid, kill } => self.ending(pid, kill),
             Event::Ended { pid, exit } => self.ended(pid, exit),
             Event::Interrupted => self.state.interruptions += 1,
             Event::Woken => return Ok(false),
@@ -134,11 +134,11 @@ impl Session {
         self.state.generation += 1;
     }
 
-    fn dismiss(&mut self, pid: Pid) {
+    fn dismiss(&mut self, pid: Pid, departure: Departure) {
         if self.observed.remove(&pid).is_some() {
             self.state.generation += 1;
             let _ = guard::catch(|| {
-                self.engines.forget(pid);
+                self.engines.forget(pid, departure);
                 Ok(())
             });
         }
@@ -191,6 +191,20 @@ impl Session {
         }
     }
 
+    fn ending(&mut self, pid: Pid, kill: Option<Kill>) {
+        let (is_last, start) = (self.is_launched && pid == self.root() && self.observed.len() == 1, Instant::now());
+        let occasion = match kill {
+            Some(kill) => Occasion::Killed(kill),
+            None if is_last => Occasion::LastExit,
+            None => Occasion::Exit(self.tracer.waker()),
+        };
+        let is_scanned = self.with(pid, |engines, process| engines.scan(process, occasion));
+        self.observed.entry(pid).and_modify(|process| process.had_last_scan = is_scanned);
+        if !is_last {
+            self.engines.note_pause(pid, start.elapsed());
+        }
+    }
+
     fn ended(&mut self, pid: Pid, exit: Exit) {
         if pid == self.root() && self.state.exit_code.is_none() {
             self.state.exit_code = Some(match exit {
@@ -198,12 +212,10 @@ impl Session {
                 Exit::Signal(signal) => 128 + signal,
             });
         }
-        if self.engines.tracks_leaks() && self.observed.get(&pid).is_some_and(|process| !process.had_last_scan) {
-            let problem = "it was killed before its memory could be scanned, so its leaks are unknown";
-            let gap = Gap::new(GapKind::UnobservedProcess, self.name_of(pid), problem);
-            self.engines.add_gap(gap.with_remedy("end it more gently, or take a snapshot first"));
+        if self.awaits_scan(pid) {
+            self.engines.note_vanished(pid);
         }
-        self.dismiss(pid);
+        self.dismiss(pid, if pid == self.root() { Departure::ProgramEnded } else { Departure::ChildEnded });
     }
 
     /// Has the engines work on a process. Returns whether they did.

@@ -9,7 +9,6 @@ use tapline_core::Address;
 use tapline_process::{Error, Origin, Waker};
 
 use super::*;
-use crate::run::Target;
 
 const ROOT: Pid = Pid(1);
 const CHILD: Pid = Pid(2);
@@ -90,8 +89,7 @@ fn a_child_forked_during_a_load_is_known_before_the_patches_are_made() {
     let library = Module { path: "lib".into(), base: Address(0), size: 1, file: None, root: None, is_program: false };
     session.load(ROOT, vec![library]).unwrap();
     assert_eq!(session.pids(), [ROOT, CHILD]);
-    let mut report = tapline_model::Report::new(Default::default());
-    session.engines.fill(&mut report);
+    let report = session.engines.draft(tapline_model::Report::new(Default::default()))().report;
     assert!(report.gaps[0].problem.contains("forked just as a library"), "{:?}", report.gaps);
 }
 

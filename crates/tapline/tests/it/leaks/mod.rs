@@ -4,6 +4,7 @@
 mod allocators;
 mod attach;
 mod custom;
+mod endings;
 mod in_hooks;
 #[cfg(unix)]
 mod linux;
