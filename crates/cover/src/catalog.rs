@@ -29,6 +29,8 @@ pub struct Catalog {
     settings: Arc<Settings>,
     sources: Arc<Sources>,
     entries: Vec<Entry>,
+    /// By the address of the binary, which its entry keeps alive.
+    ids: FxHashMap<usize, BinaryId>,
     census: Arc<Census>,
     skipped: Skipped,
     /// About object files, and about sources that are not those of the build.
@@ -52,6 +54,7 @@ impl Catalog {
             sources: Sources::new(settings.clone()).into(),
             settings,
             entries,
+            ids: FxHashMap::default(),
             census,
             skipped,
             gaps,
@@ -61,8 +64,8 @@ impl Catalog {
 
     /// Makes the binary's plan if it has none yet. `None` if it is not to be covered.
     pub fn admit(&mut self, binary: &Arc<Binary>, is_program: bool) -> Option<BinaryId> {
-        if let Some(index) = self.entries.iter().position(|entry| Arc::ptr_eq(&entry.binary, binary)) {
-            return Some(BinaryId(index));
+        if let Some(&id) = self.ids.get(&(Arc::as_ptr(binary) as usize)) {
+            return Some(id);
         }
         let (path, is_system) = (binary.path().to_string_lossy(), binary.is_system());
         self.skipped.loaded.insert(path.to_string());
@@ -88,7 +91,9 @@ impl Catalog {
         }
         let subject = Subject::new(binary.clone(), Plan::new(&**binary, table.functions, &written, &self.settings));
         self.entries.push(Entry { binary: binary.clone(), subject, written: written.into() });
-        Some(BinaryId(self.entries.len() - 1))
+        let id = BinaryId(self.entries.len() - 1);
+        self.ids.insert(Arc::as_ptr(binary) as usize, id);
+        Some(id)
     }
 
     /// Reads a binary's lines and their sources, and enters them in the census. Also tells whether any are the user's.

@@ -8,8 +8,9 @@ use tapline_core::{Address, Detour, Gap, Pid};
 use tapline_model::Coverage;
 use tapline_process::{Module, Process, Result, Trap};
 
-use crate::catalog::{BinaryId, Catalog};
+use crate::catalog::Catalog;
 use crate::image::Image;
+use crate::space::AddressSpace;
 use crate::{SettingError, Settings};
 
 pub struct Engine {
@@ -18,53 +19,53 @@ pub struct Engine {
     traps: u64,
 }
 
-#[derive(Default)]
-struct AddressSpace {
-    images: Vec<(BinaryId, Arc<Image>)>,
-    is_restored: bool,
-}
-
 impl Engine {
     pub fn new(settings: Settings) -> Engine {
         Engine { catalog: Catalog::new(settings), spaces: FxHashMap::default(), traps: 0 }
     }
 
-    /// Does the slow work for a binary ahead of `load`, so that an attached process is not paused for it.
-    pub fn prepare(&mut self, binary: &Arc<Binary>) {
-        self.catalog.admit(binary, false);
+    /// Does the slow work for a binary ahead of `load`, so that an attached process is not paused for it. Returns
+    /// whether `load` will change the process's code.
+    pub fn prepare(&mut self, binary: &Arc<Binary>, is_program: bool) -> bool {
+        self.catalog.admit(binary, is_program).is_some_and(|id| Image::has_work(self.catalog.subject(id)))
     }
 
-    /// Arms a module's probes. The bytes under `detours` are not touched.
+    /// Arms the probes of newly loaded modules. The bytes under `detours` are not touched.
     pub fn load(
         &mut self,
         process: &mut dyn Process,
-        module: &Module,
-        binary: &Arc<Binary>,
+        modules: &[(Module, Arc<Binary>)],
         detours: &[Detour],
     ) -> Result<()> {
-        let Some(id) = self.catalog.admit(binary, module.is_program) else { return Ok(()) };
-        self.unload(process.info().pid, module.base);
-        let images = &mut self.spaces.entry(process.info().pid).or_default().images;
-        let other_stubs: Vec<Address> = images.iter().filter_map(|(_, image)| image.stubs).collect();
-        let mut image = Image::new(module.range(), detours);
-        let outcome = image.arm(process, self.catalog.subject_mut(id), &other_stubs);
-        // After a failure, some of its probes may be in place.
-        images.push((id, Arc::new(image)));
-        outcome
+        // Only the first modules can have been there before tapline came. Later ones are reported before they run.
+        let may_be_running = !self.spaces.contains_key(&process.info().pid);
+        let space = self.spaces.entry(process.info().pid).or_default();
+        for (module, binary) in modules {
+            let Some(id) = self.catalog.admit(binary, module.is_program) else { continue };
+            space.remove(module.base);
+            let mut image = Image::new(module.range(), detours);
+            let outcome = image.arm(process, self.catalog.subject_mut(id), &mut space.spare_stubs, may_be_running);
+            // After a failure, some of its probes may be in place.
+            space.insert(id, image);
+            outcome?;
+        }
+        Ok(())
     }
 
     pub fn unload(&mut self, pid: Pid, base: Address) {
         if let Some(space) = self.spaces.get_mut(&pid) {
-            space.images.retain(|(_, image)| image.range.start != base);
+            space.remove(base);
         }
     }
 
     /// The child lacks the parent's modules at `unloaded`.
     pub fn fork(&mut self, parent: Pid, child: &mut dyn Process, unloaded: &[Address]) -> Result<()> {
-        let is_inherited = |image: &Image| !unloaded.contains(&image.range.start) && image.is_inherited_by(child);
-        let images = Vec::from_iter(self.images(parent).iter().filter(|it| is_inherited(&it.1)).cloned());
-        self.spaces.insert(child.info().pid, AddressSpace { images: images.clone(), is_restored: false });
-        images.iter().try_for_each(|(id, image)| image.catch_up(child, self.catalog.subject(*id), parent))
+        let mut space = self.spaces.get(&parent).cloned().unwrap_or_default();
+        let missed = space.images().filter(|(_, image)| !image.is_inherited_by(child)).map(|it| it.1.range.start);
+        Vec::from_iter(missed.chain(unloaded.iter().copied())).into_iter().for_each(|base| space.remove(base));
+        space.is_restored = false;
+        let space = self.spaces.entry(child.info().pid).insert_entry(space).into_mut();
+        space.images().try_for_each(|(id, image)| image.catch_up(child, self.catalog.subject(*id), parent))
     }
 
     /// Where the thread goes on, if the trap was a probe.
@@ -72,7 +73,7 @@ impl Engine {
         let Some(space) = self.spaces.get(&trap.pid).filter(|space| !space.is_restored) else {
             return Ok(self.resume_at(trap.pid, trap.address));
         };
-        for (id, image) in &space.images {
+        for (id, image) in space.owners_of(trap.address) {
             if let Some(address) = image.trap(process, self.catalog.subject_mut(*id), trap)? {
                 self.traps += 1;
                 return Ok(Some(address));
@@ -83,8 +84,8 @@ impl Engine {
 
     /// The instruction at `address` faulted, so the probe that would have shown that it was reached may never fire.
     pub fn fault(&mut self, pid: Pid, address: Address) {
-        let mut images = self.images(pid).iter();
-        let Some((id, rva)) = images.find_map(|(id, image)| Some((*id, image.rva(address)?))) else { return };
+        let loaded = self.spaces.get(&pid).and_then(|space| space.image_at(address));
+        let Some((id, rva)) = loaded.and_then(|(id, image)| Some((*id, image.rva(address)?))) else { return };
         let subject = self.catalog.subject_mut(id);
         if let Some(function) = subject.plan.function_at(rva)
             && let Some(span) = subject.plan.functions[function].span_at(rva)
@@ -99,24 +100,22 @@ impl Engine {
         let paused = process.pause();
         let Some(space) = self.spaces.get_mut(&process.info().pid) else { return paused };
         // A module that cannot be restored must not keep the others from it.
-        let outcomes: Vec<_> =
-            space.images.iter().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
+        let outcomes: Vec<_> = space.images().map(|(id, it)| it.restore(process, self.catalog.subject(*id))).collect();
         space.is_restored = outcomes.iter().all(Result::is_ok);
         outcomes.into_iter().fold(paused, Result::and)
     }
 
     /// After `remove`: where a thread goes on that had trapped at `address`, if that was a probe.
     pub fn resume_at(&self, pid: Pid, address: Address) -> Option<Address> {
-        self.images(pid).iter().find_map(|(id, image)| image.resume_at(self.catalog.subject(*id), address))
+        self.spaces
+            .get(&pid)?
+            .owners_of(address)
+            .find_map(|(id, image)| image.resume_at(self.catalog.subject(*id), address))
     }
 
     /// The process has ended, replaced its program or been released.
     pub fn forget(&mut self, pid: Pid) {
         self.spaces.remove(&pid);
-    }
-
-    fn images(&self, pid: Pid) -> &[(BinaryId, Arc<Image>)] {
-        self.spaces.get(&pid).map_or(&[], |space| &space.images)
     }
 
     /// Adds the binaries that count even if they never ran. The run may have built them, so this comes after it.

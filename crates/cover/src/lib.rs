@@ -24,6 +24,7 @@ mod revise;
 mod select;
 mod settings;
 mod sources;
+mod space;
 mod tally;
 mod written;
 

@@ -62,12 +62,14 @@ impl Engine {
         }
     }
 
-    /// Does the slow work for a binary ahead of `load`, so that an attached process is not paused for it.
-    pub fn prepare(&mut self, binary: &Arc<Binary>) {
-        self.survey(binary);
+    /// Does the slow work for a binary ahead of `load`, so that an attached process is not paused for it. Returns
+    /// whether `load` may change the process's code.
+    pub fn prepare(&mut self, binary: &Arc<Binary>) -> bool {
+        let survey = self.survey(binary);
         if self.settings.stack_walk == StackWalk::UnwindData {
             binary.unwind_rows();
         }
+        !survey.candidates.is_empty() || survey.runtime.unwinder.is_some()
     }
 
     fn survey(&mut self, binary: &Arc<Binary>) -> Arc<Survey> {

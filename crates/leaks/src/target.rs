@@ -188,7 +188,7 @@ impl Tracking {
     /// and then the child lacks the last additions.
     pub fn follow_into(&mut self, child: &mut dyn Process) -> Result<()> {
         let config = self.agent.config(child)?;
-        self.modules.truncate(config.module_count as usize);
+        self.modules.follow_into(child, &self.agent)?;
         self.hooks.truncate(config.hook_count as usize);
         self.agent.start_generation(child)
     }

@@ -12,6 +12,7 @@ mod entries;
 mod events;
 #[cfg(agent)]
 mod freestanding;
+mod mapping_index;
 mod mappings;
 mod modules;
 mod stacks;

@@ -1,7 +1,7 @@
 //! Finding the unwind row for an address.
 
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Word, bucket};
 use crate::layout::{MAX_MODULES, ModuleSlot, ROW_HINTS, Row, State, rule};
@@ -32,13 +32,28 @@ pub fn find(state: &State, address: usize) -> Option<Found> {
 
 #[cold]
 fn search(state: &State, address: usize, hint: &AtomicU64) -> Option<Found> {
-    let modules = state.modules.iter().take(state.config.module_count.get());
-    modules.enumerate().find_map(|(slot, module)| {
-        let (offset, rows) = (offset_in(module, address)?, rows(module));
-        let index = rows.partition_point(|row| row.start <= offset).wrapping_sub(1);
-        hint.store((slot as u64) << 32 | u64::from(index as u32), Relaxed);
-        Some(Found { slot, offset, row: *rows.get(index).unwrap_or(&NO_ROW) })
-    })
+    let (slot, offset) = slot_of(state, address)?;
+    let rows = rows(&state.modules[slot % MAX_MODULES]);
+    let index = rows.partition_point(|row| row.start <= offset).wrapping_sub(1);
+    hint.store((slot as u64) << 32 | u64::from(index as u32), Relaxed);
+    Some(Found { slot, offset, row: *rows.get(index).unwrap_or(&NO_ROW) })
+}
+
+/// The slot of the module that holds `address`, and the offset in that module.
+#[inline]
+fn slot_of(state: &State, address: usize) -> Option<(usize, u32)> {
+    let module = |slot: usize| &state.modules[slot % MAX_MODULES];
+    let holding = |slot: usize| Some((slot, offset_in(module(slot), address)?));
+    let version = state.config.module_order_version.get();
+    let [count, order @ ..] = &state.module_order;
+    let order = order.get(..count.load(Acquire).into()).unwrap_or_default();
+    let above = order.partition_point(|slot| module(slot.load(Acquire).into()).start.get() <= address);
+    let found = order.get(above.wrapping_sub(1)).and_then(|slot| holding(slot.load(Acquire).into()));
+    if found.is_some() || state.config.module_order_version.get() == version & !1 {
+        return found;
+    }
+    // tapline is rewriting the order, or was killed while it did.
+    (0..state.config.module_count.get().min(MAX_MODULES)).find_map(holding)
 }
 
 #[inline]

@@ -7,7 +7,7 @@ mod blocks;
 mod hooks;
 mod stacks;
 
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 pub use blocks::*;
 pub use hooks::*;
@@ -18,6 +18,8 @@ pub const PAGE: u64 = 4096;
 pub const MAX_HOOKS: usize = 4096;
 pub const MAX_MODULES: usize = 16384;
 pub const MAX_MAPPINGS: usize = 65536;
+pub const MAPPING_SLOTS: usize = 2 * MAX_MAPPINGS;
+pub const MAPPING_BUCKETS: usize = MAPPING_SLOTS / 4;
 pub const DIRECTORY_SIZE: usize = 1 << 17;
 pub const NODES_PER_PAGE: usize = 1 << 13;
 pub const NODE_PAGES: usize = 1 << 15;
@@ -52,6 +54,8 @@ pub struct State {
     pub leaf_count: AtomicU64,
     pub hooks: [Hook; MAX_HOOKS],
     pub modules: [ModuleSlot<AtomicU64>; MAX_MODULES],
+    /// How many modules are loaded, and then their slots in address order.
+    pub module_order: [AtomicU16; MAX_MODULES + 4],
     /// An open-addressed table of leaves.
     pub directory: [Leaf<AtomicU64>; DIRECTORY_SIZE],
     /// The directory entries in use.
@@ -78,6 +82,18 @@ pub struct Run {
     pub totals: Totals<AtomicU64>,
     pub exits: [ExitNote<AtomicU64>; EXIT_NOTES],
     pub mappings: [Mapping<AtomicU64>; MAX_MAPPINGS],
+    pub mapping_index: MappingIndex,
+}
+
+/// An open-addressed table of the entries of `mappings`, which only the agent uses.
+#[repr(C)]
+pub struct MappingIndex {
+    /// The sizes of mapping that there have been, one bit each.
+    pub levels: AtomicU32,
+    /// How many slots from a bucket's first one its entries can lie.
+    pub reach: [AtomicU32; MAPPING_BUCKETS],
+    /// An entry's number plus one, or zero.
+    pub slots: [AtomicU32; MAPPING_SLOTS],
 }
 
 #[repr(C)]
@@ -87,6 +103,10 @@ pub struct Totals<W = u64> {
     pub dropped: W,
     /// The entries of `mappings` that have ever been used.
     pub mapping_count: W,
+    /// Where the search for a free one of those goes on.
+    pub next_mapping: W,
+    /// Counts the changes to the bounds of entries.
+    pub resizes: W,
     /// Counts the mappings made, to order them against unmappings.
     pub sequence: W,
     /// The mapping that `sbrk` made last.
@@ -113,6 +133,8 @@ pub struct Config<W = u64> {
     /// Goes up in a forked child, which tells its own blocks from the ones it inherited.
     pub generation: W,
     pub module_count: W,
+    /// Goes up before and after `module_order` is written, so it is odd meanwhile.
+    pub module_order_version: W,
     pub hook_count: W,
 }
 

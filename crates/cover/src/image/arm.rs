@@ -8,29 +8,38 @@ use tapline_process::{Error, Process, Result};
 
 use super::resumptions::{self, Resumptions};
 use super::verify::is_same_code;
-use super::{Draft, HookedProbe, Image, stubs};
+use super::{Draft, HookedProbe, Image, SpareStubs, stubs};
 use crate::plan::{Bypass, Edit, Fact, FunctionPlan, Jump, Niche, Patch};
 use crate::record::Subject;
 
 impl Image {
-    /// `other_stubs` are those of the process's other modules.
-    pub fn arm(&mut self, process: &mut dyn Process, subject: &mut Subject, other_stubs: &[Address]) -> Result<()> {
+    /// Whether [`Image::arm`] would change any code.
+    pub fn has_work(subject: &Subject) -> bool {
+        (0..subject.plan.functions.len()).any(|function| has_unseen_facts(subject, function))
+    }
+
+    /// `may_be_running` is false for a module whose code has yet to run.
+    pub fn arm(
+        &mut self,
+        process: &mut dyn Process,
+        subject: &mut Subject,
+        spare_stubs: &mut SpareStubs,
+        may_be_running: bool,
+    ) -> Result<()> {
         let Subject { plan, record, .. } = &*subject;
         let open_jumps = |at: usize| plan.functions[at].jumps.iter().filter(move |jump| !record.has_seen_all(at, jump));
-        let has_work = |at: usize| {
-            plan.functions[at].probes.iter().any(|probe| !record.is_seen(at, probe.1))
-                || open_jumps(at).next().is_some()
-        };
-        self.armed = (0..plan.functions.len()).map(has_work).collect();
+        self.armed = (0..plan.functions.len()).map(|function| has_unseen_facts(subject, function)).collect();
 
         let mut resumptions = Resumptions::new();
         if (0..plan.functions.len()).flat_map(open_jumps).any(|jump| jump.patch.is_some()) {
             process.pause()?;
-            match stubs::find_room(process, subject, &self.range, other_stubs) {
+            match spare_stubs.find_room(process, subject, &self.range) {
                 Ok(at) => {
                     process.write(at, &stubs::assemble(subject, self.range.start, at, true))?;
                     self.stubs = Some(at);
-                    resumptions = resumptions::within(process, &self.range)?;
+                    if may_be_running {
+                        resumptions = resumptions::within(process, &self.range)?;
+                    }
                 }
                 Err(gone @ Error::Gone(_)) => return Err(gone),
                 // The jumps themselves are trapped instead.
@@ -137,4 +146,10 @@ impl Image {
         draft.set(address, &[INT3]);
         true
     }
+}
+
+fn has_unseen_facts(Subject { plan, record, .. }: &Subject, index: usize) -> bool {
+    let function = &plan.functions[index];
+    function.probes.iter().any(|probe| !record.is_seen(index, probe.1))
+        || function.jumps.iter().any(|jump| !record.has_seen_all(index, jump))
 }

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use draft::Draft;
 use rustc_hash::FxHashSet;
+pub use stubs::SpareStubs;
 use tapline_core::{Address, Detour, Rva};
 use tapline_process::{Process, Result};
 

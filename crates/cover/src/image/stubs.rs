@@ -4,7 +4,7 @@
 use std::hash::Hasher;
 use std::ops::Range;
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 use tapline_core::x86::PAGE;
 use tapline_core::{Address, Bitness};
 use tapline_process::{Access, Process, RegionKind, Result};
@@ -13,51 +13,85 @@ use crate::record::Subject;
 
 const MAGIC: [u8; 8] = *b"tapstubs";
 const HEADER_SIZE: u64 = 16;
-/// Larger regions are a JIT's, and take too long to search.
+/// Larger regions are a JIT's, and take too long to search beyond their first page.
 const MAX_SEARCHED: u64 = 16 << 20;
 
-/// Where the first stub is to go. `in_use` holds the same for the process's other modules.
-pub fn find_room(
-    process: &mut dyn Process,
-    subject: &Subject,
-    module: &Range<Address>,
-    in_use: &[Address],
-) -> Result<Address> {
-    let size = HEADER_SIZE + u64::from(subject.plan.stubs_size);
-    let header = header(subject);
-    let is_in_reach = |start: Address| {
-        process.bitness() == Bitness::Bits32 || (start + size).max(module.end) - start.min(module.start) < 1 << 31
-    };
-    for region in process.regions()? {
-        let Range { start, end } = region.range;
-        let may_be_ours = region.kind == RegionKind::Anonymous && region.executable && !region.writable;
-        if !may_be_ours || !(size..size + MAX_SEARCHED).contains(&(end - start)) {
-            continue;
+type Header = [u8; HEADER_SIZE as usize];
+
+/// The stub pages of one process that no module is using.
+#[derive(Clone, Default)]
+pub struct SpareStubs {
+    pages: FxHashMap<Header, Vec<Address>>,
+    /// Where the first stubs of unloaded modules are. Their headers have yet to be read.
+    released: Vec<Address>,
+    has_searched: bool,
+}
+
+impl SpareStubs {
+    pub fn release(&mut self, first_stub: Address) {
+        self.released.push(first_stub);
+    }
+
+    /// Where a module's first stub is to go.
+    pub fn find_room(
+        &mut self,
+        process: &mut dyn Process,
+        subject: &Subject,
+        module: &Range<Address>,
+    ) -> Result<Address> {
+        self.collect(process)?;
+        let (size, header) = (HEADER_SIZE + u64::from(subject.plan.stubs_size), header(subject));
+        let is_in_reach = |start: Address| {
+            process.bitness() == Bitness::Bits32 || (start + size).max(module.end) - start.min(module.start) < 1 << 31
+        };
+        // A forked child may lack a page that its parent had.
+        let is_usable = |&page: &Address| is_in_reach(page) && header_at(process, page) == Some(header);
+        if let Some(pages) = self.pages.get_mut(&header)
+            && let Some(index) = pages.iter().rposition(is_usable)
+        {
+            return Ok(pages.swap_remove(index) + HEADER_SIZE);
         }
-        // Neighbouring allocations may have become one region.
-        for page in (start.0..=end.0 - size).step_by(PAGE as usize).map(Address).filter(|&page| is_in_reach(page)) {
-            let mut found = [0; HEADER_SIZE as usize];
-            if process.read(page, &mut found).is_ok() && found[..] == header && !in_use.contains(&(page + HEADER_SIZE))
-            {
-                return Ok(page + HEADER_SIZE);
+        let page = process.allocate(size.next_multiple_of(PAGE), Access::ReadExecute, Some(module.clone()))?;
+        process.write(page, &header)?;
+        Ok(page + HEADER_SIZE)
+    }
+
+    /// The search for an earlier attach's pages is made once, before any page is in use.
+    fn collect(&mut self, process: &dyn Process) -> Result<()> {
+        let mut candidates = Vec::from_iter(self.released.drain(..).map(|first_stub| first_stub - HEADER_SIZE));
+        if !self.has_searched {
+            let regions = process.regions()?.into_iter();
+            for region in regions.filter(|it| it.kind == RegionKind::Anonymous && it.executable && !it.writable) {
+                let Range { start, end } = region.range;
+                // Neighbouring allocations may have become one region.
+                let end = if end - start > MAX_SEARCHED { start + PAGE } else { end };
+                candidates.extend((start.0..end.0).step_by(PAGE as usize).map(Address));
+            }
+            self.has_searched = true;
+        }
+        for page in candidates {
+            if let Some(header) = header_at(process, page) {
+                self.pages.entry(header).or_default().push(page);
             }
         }
+        Ok(())
     }
-    let page = process.allocate(size.next_multiple_of(PAGE), Access::ReadExecute, Some(module.clone()))?;
-    process.write(page, &header)?;
-    Ok(page + HEADER_SIZE)
 }
 
 pub fn are_at(process: &dyn Process, first_stub: Address) -> bool {
-    let mut found = [0; MAGIC.len()];
-    process.read(first_stub - HEADER_SIZE, &mut found).is_ok() && found == MAGIC
+    header_at(process, first_stub - HEADER_SIZE).is_some()
+}
+
+fn header_at(process: &dyn Process, page: Address) -> Option<Header> {
+    let mut found = Header::default();
+    (process.read(page, &mut found).is_ok() && found.starts_with(&MAGIC)).then_some(found)
 }
 
 /// Equal headers mean equal instructions, so that a thread left in an old stub is not disturbed by the new one.
-fn header(subject: &Subject) -> Vec<u8> {
+fn header(subject: &Subject) -> Header {
     let mut hasher = FxHasher::default();
     hasher.write(&assemble(subject, Address(0), Address(0), false));
-    [MAGIC, hasher.finish().to_le_bytes()].concat()
+    (u128::from(hasher.finish()) << 64 | u128::from(u64::from_le_bytes(MAGIC))).to_le_bytes()
 }
 
 /// With `is_armed`, the pads of the facts that are yet to be seen trap.

@@ -29,7 +29,10 @@ impl Tree {
             let mut address = Address(0);
             if let Some(near) = &near {
                 let heap = procfs::heap_start(self.living_thread(pid));
-                let Some(place) = choose_place(&self.maps(pid)?, heap, size, near) else { break };
+                let choose = |maps| choose_place(&maps, heap, size, near);
+                // There is nearly always room below, which the start of the map shows.
+                let below = self.tracee(pid)?.memory.maps_up_to(near.start).and_then(choose);
+                let Some(place) = (if below.is_some() { below } else { choose(self.maps(pid)?) }) else { break };
                 (address, flags) = (place, flags | libc::MAP_FIXED_NOREPLACE);
             }
             let arguments = [address.0, size, protection(access), flags as u64, u64::MAX, 0];

@@ -3,8 +3,9 @@
 use tapline_core::Pid;
 
 use super::events::is_32_bit;
+use super::link_map::LoaderState;
 use super::memory::Memory;
-use super::modules::{LinkMap, Modules};
+use super::modules::Modules;
 use super::procfs::{self, Facts, Layout};
 use super::relay::Relay;
 use super::tracer::Ptracer;
@@ -70,7 +71,7 @@ pub fn modules_of(pid: Pid) -> Result<Vec<Module>> {
     let memory = Memory::open(pid, tid).map_err(refusal)?;
     let mut modules = Modules::new(&memory, tid, Layout::of(tid).map_err(refusal)?)?;
     if let Some(rendezvous) = modules.find_rendezvous(&memory) {
-        modules.update(&memory, tid, &LinkMap::read(&memory, rendezvous)?)?;
+        modules.update(&memory, tid, &LoaderState::read(&memory, rendezvous)?)?;
     }
     Ok(modules.loaded.into_iter().map(|loaded| loaded.module).collect())
 }

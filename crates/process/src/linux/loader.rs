@@ -4,8 +4,9 @@ use tapline_core::x86::{CALL, INT3, JMP, JMP_SIZE, NOP, PAGE, RET, displacement}
 use tapline_core::{Address, Gap, GapKind, Pid};
 
 use super::elf::Image;
+use super::link_map::LoaderState;
 use super::memory::Memory;
-use super::modules::{Changes, LinkMap};
+use super::modules::Changes;
 use super::ptrace::{SignalSet, Tid};
 use super::stub::{self, Site, Stub};
 use super::task::Stop;
@@ -107,9 +108,7 @@ impl Tree {
 
     /// Reads the loader's list, unless it is changing and the loader will call again.
     pub fn on_modules_changed(&mut self, pid: Pid) -> Result<()> {
-        let link_map = self.link_map(pid)?;
-        self.tracee_mut(pid)?.is_unloading = link_map.is_deleting;
-        if link_map.is_adding || link_map.is_deleting { Ok(()) } else { self.report_modules(pid) }
+        if self.loader_state(pid)?.is_changing() { Ok(()) } else { self.report_modules(pid) }
     }
 
     pub fn report_modules(&mut self, pid: Pid) -> Result<()> {
@@ -122,11 +121,10 @@ impl Tree {
     }
 
     pub fn update_modules(&mut self, pid: Pid) -> Result<Changes> {
-        let link_map = self.link_map(pid)?;
+        let loader = self.loader_state(pid)?;
         let tid = self.living_thread(pid);
         let tracee = self.tracee_mut(pid)?;
-        tracee.is_unloading = link_map.is_deleting;
-        let changes = tracee.modules.update(&tracee.memory, tid, &link_map)?;
+        let changes = tracee.modules.update(&tracee.memory, tid, &loader)?;
         tracee.patches.retain(|site| tracee.modules.contains(site));
         if self.expects_breakpoints {
             self.watch_sigaction(pid, &changes.added);
@@ -134,10 +132,14 @@ impl Tree {
         Ok(changes)
     }
 
-    fn link_map(&mut self, pid: Pid) -> Result<LinkMap> {
+    fn loader_state(&mut self, pid: Pid) -> Result<LoaderState> {
         let tracee = self.tracee_mut(pid)?;
         tracee.rendezvous = tracee.rendezvous.or_else(|| tracee.modules.find_rendezvous(&tracee.memory));
-        tracee.rendezvous.map_or_else(|| Ok(LinkMap::default()), |address| LinkMap::read(&tracee.memory, address))
+        let loader = tracee.rendezvous.map(|address| LoaderState::read(&tracee.memory, address));
+        let loader = loader.transpose()?.unwrap_or_default();
+        tracee.is_unloading = loader.is_deleting;
+        tracee.modules.note(&loader);
+        Ok(loader)
     }
 
     /// A stub goes unanswered under our eyes only if the process forbade itself to send the signal.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use tapline_core::Address;
@@ -35,6 +36,29 @@ impl Maps {
         Ok(Maps::parse(&text))
     }
 
+    /// The kernel formats the map as it is read, and new libraries mostly lie near its start.
+    pub fn read_up_to(mut file: &File, address: Address) -> io::Result<Maps> {
+        let (mut maps, mut text, mut piece) = (Maps(Vec::new()), Vec::new(), [0; 2048]);
+        file.rewind()?;
+        while maps.0.last().is_none_or(|last| last.range.end <= address)
+            && let length @ 1.. = file.read(&mut piece)?
+        {
+            text.extend(&piece[..length]);
+            let whole_lines = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+            maps.0.extend(Maps::parse(text.drain(..whole_lines).as_slice()).0);
+        }
+        Ok(maps)
+    }
+
+    /// Only the mappings that hold `addresses`. Fails if one has none, and before Linux 6.11.
+    pub fn query(file: &File, addresses: &[Address]) -> Option<Maps> {
+        let mut mappings =
+            addresses.iter().map(|&address| Mapping::query(file, address)).collect::<Option<Vec<_>>>()?;
+        mappings.sort_by_key(|mapping| mapping.range.start);
+        mappings.dedup_by_key(|mapping| mapping.range.start);
+        Some(Maps(mappings))
+    }
+
     pub fn parse(text: &[u8]) -> Maps {
         Maps(text.split(|&byte| byte == b'\n').filter_map(Mapping::parse).collect())
     }
@@ -53,7 +77,43 @@ impl Maps {
     }
 }
 
+/// The kernel's `struct procmap_query`.
+#[derive(Default)]
+#[repr(C)]
+struct Query {
+    size: u64,
+    flags: u64,
+    address: u64,
+    start: u64,
+    end: u64,
+    access: u64,
+    page_size: u64,
+    offset: u64,
+    inode: u64,
+    device: [u32; 2],
+    name_size: u32,
+    build_id_size: u32,
+    name: u64,
+    build_id: u64,
+}
+
 impl Mapping {
+    fn query(file: &File, address: Address) -> Option<Mapping> {
+        const PROCMAP_QUERY: libc::Ioctl = libc::_IOWR::<Query>(b'f' as u32, 17);
+        let mut name = vec![0u8; libc::PATH_MAX as usize];
+        let mut query = Query { size: size_of::<Query>() as u64, address: address.0, ..Query::default() };
+        (query.name, query.name_size) = (name.as_mut_ptr() as u64, name.len() as u32);
+        // SAFETY: the kernel writes only to `query`, and at most `name_size` bytes to `name`.
+        if unsafe { libc::ioctl(file.as_raw_fd(), PROCMAP_QUERY, &mut query) } != 0 {
+            return None;
+        }
+        let [readable, writable, executable, is_shared] = [1, 2, 4, 8].map(|bit| query.access & bit != 0);
+        let name = name[..query.name_size.saturating_sub(1) as usize].to_vec();
+        let (range, offset, inode) = (Address(query.start)..Address(query.end), query.offset, query.inode);
+        let is_on_disk = query.device[0] != 0;
+        Some(Mapping { range, readable, writable, executable, is_shared, offset, inode, is_on_disk, name })
+    }
+
     fn parse(line: &[u8]) -> Option<Mapping> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut next = || str::from_utf8(fields.next()?).ok();
@@ -120,6 +180,17 @@ impl Mapping {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_part_of_the_map_agrees_with_the_whole() {
+        let file = File::open("/proc/self/maps").unwrap();
+        for address in [Maps::parse as *const (), libc::getpid as *const ()].map(|code| Address(code as u64)) {
+            let describe = |maps: &Maps| format!("{:?}", maps.containing(address).unwrap());
+            let whole = describe(&Maps::read(&file).unwrap());
+            assert_eq!(describe(&Maps::read_up_to(&file, address).unwrap()), whole);
+            assert!(Maps::query(&file, &[address]).is_none_or(|maps| describe(&maps) == whole));
+        }
+    }
 
     #[test]
     fn names_keep_their_spaces_and_newlines() {

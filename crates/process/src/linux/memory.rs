@@ -68,6 +68,32 @@ impl Memory {
         maps.ok().filter(|maps| !maps.0.is_empty()).ok_or(Error::Gone(self.pid))
     }
 
+    /// The start of the map, at least as far as `address`.
+    pub fn maps_up_to(&self, address: Address) -> Option<Maps> {
+        Maps::read_up_to(&self.maps, address).ok()
+    }
+
+    /// A part of the map with the mappings that hold `addresses`.
+    pub fn maps_holding(&self, addresses: &[Address]) -> Option<Maps> {
+        Maps::query(&self.maps, addresses).or_else(|| self.maps_up_to(*addresses.iter().max()?))
+    }
+
+    /// Reads a value at each address with few system calls. It may leave some out.
+    pub fn gather<T: Pod>(&self, addresses: &[Address]) -> Vec<(Address, T)> {
+        let mut found = Vec::new();
+        for addresses in addresses.chunks(libc::UIO_MAXIOV as usize) {
+            let (mut values, size) = (vec![T::zeroed(); addresses.len()], size_of::<T>());
+            let local = libc::iovec { iov_base: values.as_mut_ptr().cast(), iov_len: size_of_val(&values[..]) };
+            let remote =
+                Vec::from_iter(addresses.iter().map(|at| libc::iovec { iov_base: at.0 as *mut _, iov_len: size }));
+            let (pid, count) = (Tid::from(self.pid).0, remote.len() as _);
+            // SAFETY: only `values` is written; the other addresses are the target's.
+            let length = unsafe { libc::process_vm_readv(pid, &local, 1, remote.as_ptr(), count, 0) };
+            found.extend(addresses.iter().copied().zip(values).take(usize::try_from(length).unwrap_or(0) / size));
+        }
+        found
+    }
+
     pub fn pages_in_use(&self, range: &Range<Address>) -> Option<Vec<Range<Address>>> {
         pagemap::in_use(self.pagemap.as_ref()?, range).ok()
     }

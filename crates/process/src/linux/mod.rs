@@ -6,7 +6,7 @@
 //! | Following threads | `tree`, `task`, `seize`, `stops`, `lifecycle`, `events`, `release` |
 //! | Working in a target | `inject`, `allocate`, `stub`, `patch`, `loader` |
 //! | Hiding that from it | `restart`, `sigtrap` |
-//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `modules`, `stacks`, `socket`, `snapshot` |
+//! | Reading a target | `memory`, `maps`, `pagemap`, `procfs`, `elf`, `link_map`, `modules`, `stacks`, `socket`, `snapshot` |
 //! | tapline's own process | `ptrace`, `waiter`, `signals`, `relay` |
 
 mod allocate;
@@ -18,6 +18,7 @@ mod inject;
 mod killer;
 mod launch;
 mod lifecycle;
+mod link_map;
 mod loader;
 mod maps;
 mod memory;

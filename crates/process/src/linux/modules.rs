@@ -1,9 +1,14 @@
 //! Which modules a process has, and which files they came from.
 //!
-//! The dynamic loader's list tells of new ones. Only the kernel's map tells that one is gone: the program can overwrite
-//! the list, and would die of the breakpoints in a module that was forgotten too soon.
+//! The dynamic loader's list tells of new ones. Only the kernel tells that one is gone: the program can overwrite the
+//! list, and would die of the breakpoints in a module that was forgotten too soon.
+//!
+//! While the list and the kernel agree, only the modules that came or went are looked at. At the first doubt, all are
+//! compared with the whole memory map.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -14,16 +19,12 @@ use tapline_core::Address;
 use tapline_core::x86::PAGE;
 
 use super::elf::Image;
+use super::link_map::{Difference, Link, LinkMap, LoaderState};
 use super::maps::{Mapping, Maps};
 use super::memory::Memory;
 use super::procfs::{self, Layout};
 use super::ptrace::Tid;
 use crate::{Error, Module, Result};
-
-/// How many entries of the loader's list are read, since a target could have made it circular.
-const MAX_MODULES: usize = 1 << 16;
-/// Likewise, for its list of namespaces.
-const MAX_NAMESPACES: usize = 256;
 
 #[derive(Clone)]
 pub struct Loaded {
@@ -47,6 +48,11 @@ pub struct Modules {
     /// Those that the kernel mapped come first, and stay.
     pub loaded: Vec<Loaded>,
     by_kernel: usize,
+    /// The end of each of `loaded`, by its base.
+    ends: BTreeMap<Address, Address>,
+    link_map: LinkMap,
+    /// Whether `link_map` was read while the loader was at rest, and lists all that the loader has loaded.
+    is_in_step: bool,
     root: Option<PathBuf>,
 }
 
@@ -55,24 +61,19 @@ pub struct Changes {
     pub added: Vec<Module>,
 }
 
-/// What the loader tells debuggers.
-#[derive(Default)]
-pub struct LinkMap {
-    /// The address of each module's dynamic section.
-    entries: Vec<Address>,
-    pub is_adding: bool,
-    pub is_deleting: bool,
-}
-
 impl Modules {
     /// The program and its interpreter.
     pub fn new(memory: &Memory, tid: Tid, layout: Layout) -> Result<Modules> {
         let maps = memory.maps(tid)?;
-        let mut modules = Modules { layout, loaded: Vec::new(), by_kernel: 0, root: foreign_root(tid) };
+        let (loaded, ends, link_map) = Default::default();
+        let mut modules =
+            Modules { layout, loaded, by_kernel: 0, ends, link_map, is_in_step: false, root: foreign_root(tid) };
         let program = Image::by_landmark(memory, &maps, layout.entry, |image| Some(image.entry));
         let interpreter = layout.interpreter.and_then(|base| Image::at(memory, base));
         for (image, is_program) in [(program, true), (interpreter, false)] {
-            modules.loaded.extend(image.and_then(|image| modules.describe(memory, tid, &maps, image, is_program)));
+            if let Some(loaded) = image.and_then(|image| modules.describe(memory, tid, &maps, image, is_program)) {
+                modules.add(loaded);
+            }
         }
         modules.by_kernel = modules.loaded.len();
         Ok(modules)
@@ -95,32 +96,95 @@ impl Modules {
     }
 
     pub fn contains(&self, address: Address) -> bool {
-        self.loaded.iter().any(|loaded| loaded.image.range.contains(&address))
+        self.overlaps(&(address..address + 1u64))
+    }
+
+    fn overlaps(&self, range: &Range<Address>) -> bool {
+        self.ends.range(..range.end).next_back().is_some_and(|(_, &end)| end > range.start)
+    }
+
+    fn add(&mut self, loaded: Loaded) -> Module {
+        let module = loaded.module.clone();
+        self.ends.insert(module.base, loaded.image.range.end);
+        self.loaded.push(loaded);
+        module
+    }
+
+    /// Returns their bases.
+    fn forget(&mut self, is_gone: impl FnMut(&mut Loaded) -> bool) -> Vec<Address> {
+        let bases = Vec::from_iter(self.loaded.extract_if(self.by_kernel.., is_gone).map(|loaded| loaded.module.base));
+        bases.iter().for_each(|base| _ = self.ends.remove(base));
+        bases
     }
 
     /// Returns their bases.
     pub fn forget_unmapped(&mut self, maps: &Maps) -> Vec<Address> {
-        let is_gone = |loaded: &mut Loaded| !loaded.is_mapped(maps);
-        self.loaded.extract_if(self.by_kernel.., is_gone).map(|loaded| loaded.module.base).collect()
+        self.is_in_step = false;
+        self.forget(|loaded| !loaded.is_mapped(maps))
     }
 
-    pub fn update(&mut self, memory: &Memory, tid: Tid, link_map: &LinkMap) -> Result<Changes> {
-        let maps = memory.maps(tid)?;
-        let mut changes = Changes { removed: self.forget_unmapped(&maps), added: Vec::new() };
+    /// For each time that the loader calls, since it announces a removal before it makes it.
+    pub fn note(&mut self, loader: &LoaderState) {
+        self.link_map.note(loader);
+    }
 
-        let mut known: FxHashSet<Address> = self.loaded.iter().filter_map(|loaded| loaded.image.dynamic).collect();
-        // A module is unmapped before it is unlisted.
-        for (index, &entry) in link_map.entries.iter().enumerate() {
-            if maps.containing(entry).is_some_and(|mapping| mapping.inode != 0)
-                && known.insert(entry)
-                && let Some(image) = Image::by_landmark(memory, &maps, entry, |image| image.dynamic)
-                && let Some(loaded) = self.describe(memory, tid, &maps, image, index == 0)
-            {
-                changes.added.push(loaded.module.clone());
-                self.loaded.push(loaded);
-            }
+    pub fn update(&mut self, memory: &Memory, tid: Tid, loader: &LoaderState) -> Result<Changes> {
+        let mut changes = Changes { removed: Vec::new(), added: Vec::new() };
+        self.is_in_step =
+            self.is_in_step && !loader.is_changing() && self.follow(memory, tid, loader, &mut changes).is_some();
+        if !self.is_in_step {
+            self.compare_all(memory, tid, loader, &mut changes)?;
         }
         Ok(changes)
+    }
+
+    /// Takes in what has changed in the loader's list. Fails at the first thing that the kernel does not confirm.
+    fn follow(&mut self, memory: &Memory, tid: Tid, loader: &LoaderState, changes: &mut Changes) -> Option<()> {
+        let Difference { added, removed } = self.link_map.update(memory, loader)?;
+        if !removed.is_empty() {
+            let unlisted: FxHashSet<Address> = removed.iter().map(|link| link.dynamic).collect();
+            let is_unmapped = |address| matches!(memory.get::<u8>(address), Err(Error::Memory { .. }));
+            changes.removed = self.forget(|Loaded { image, .. }| {
+                image.dynamic.is_some_and(|dynamic| unlisted.contains(&dynamic) && is_unmapped(dynamic))
+                    && is_unmapped(image.range.start)
+                    && image.code.iter().all(|code| is_unmapped(code.start))
+            });
+            (changes.removed.len() == removed.len()).then_some(())?;
+        }
+        let maps = memory.maps_holding(&Vec::from_iter(added.iter().flat_map(|link| [link.bias, link.dynamic])))?;
+        let describe =
+            |link| self.describe_link(memory, tid, &maps, link, false).filter(|new| !self.overlaps(&new.image.range));
+        for loaded in added.iter().map(describe).collect::<Option<Vec<_>>>()? {
+            changes.added.push(self.add(loaded));
+        }
+        Some(())
+    }
+
+    fn compare_all(&mut self, memory: &Memory, tid: Tid, loader: &LoaderState, changes: &mut Changes) -> Result<()> {
+        self.link_map.reread(memory, loader);
+        let maps = memory.maps(tid)?;
+        changes.removed.extend(self.forget_unmapped(&maps));
+
+        let links = Vec::from_iter(self.link_map.links().copied());
+        let mut known: FxHashSet<Address> = self.loaded.iter().filter_map(|loaded| loaded.image.dynamic).collect();
+        for (index, link) in links.iter().enumerate() {
+            if known.insert(link.dynamic)
+                && let Some(loaded) = self.describe_link(memory, tid, &maps, link, index == 0)
+            {
+                changes.added.push(self.add(loaded));
+            }
+        }
+        let listed: FxHashSet<Address> = links.iter().map(|link| link.dynamic).collect();
+        let is_listed = |loaded: &Loaded| loaded.image.dynamic.is_some_and(|dynamic| listed.contains(&dynamic));
+        self.is_in_step = !loader.is_changing() && self.loaded[self.by_kernel..].iter().all(is_listed);
+        Ok(())
+    }
+
+    fn describe_link(&self, memory: &Memory, tid: Tid, maps: &Maps, link: &Link, is_program: bool) -> Option<Loaded> {
+        // A module is unmapped before it is unlisted.
+        maps.containing(link.dynamic).filter(|mapping| mapping.inode != 0)?;
+        let image = Image::by_landmark(memory, maps, link.dynamic, |image| image.dynamic)?;
+        self.describe(memory, tid, maps, image, is_program)
     }
 
     fn describe(&self, memory: &Memory, tid: Tid, maps: &Maps, image: Image, is_program: bool) -> Option<Loaded> {
@@ -133,35 +197,6 @@ impl Modules {
             image,
             inode: mapping.inode,
         })
-    }
-}
-
-impl LinkMap {
-    pub fn read(memory: &Memory, rendezvous: Address) -> Result<LinkMap> {
-        const RT_ADD: u32 = 1;
-        const RT_DELETE: u32 = 2;
-        let mut link_map = LinkMap::default();
-        let mut namespace = rendezvous;
-        for _ in 0..MAX_NAMESPACES {
-            let [version, mut link, _hook, state, _base] = match memory.get::<[u64; 5]>(namespace) {
-                Err(Error::Memory { .. }) => break,
-                words => words?,
-            };
-            link_map.is_adding |= state as u32 == RT_ADD;
-            link_map.is_deleting |= state as u32 == RT_DELETE;
-            while link_map.entries.len() < MAX_MODULES
-                && let Ok([_bias, _name, dynamic, next]) = memory.get::<[u64; 4]>(Address(link))
-            {
-                link_map.entries.push(Address(dynamic));
-                link = next;
-            }
-            // From version 2 on, the namespaces of `dlmopen` follow.
-            namespace = Address(if version as u32 >= 2 { memory.get(namespace + 40).unwrap_or(0) } else { 0 });
-            if namespace == Address(0) {
-                break;
-            }
-        }
-        Ok(link_map)
     }
 }
 

@@ -62,9 +62,12 @@ impl Tree {
         let name = module.path.file_name().unwrap_or_default().to_string_lossy();
         let is_libc = ["libc.", "libc-2.", "libpthread", "ld-musl"].iter().any(|prefix| name.starts_with(prefix));
         let is_static = module.is_program && tracee.modules.layout.interpreter.is_none();
+        if !is_libc && !is_static {
+            return Ok(Vec::new());
+        }
         let loaded = tracee.modules.loaded.iter().filter(|loaded| loaded.module.base == module.base);
         let mut sites = Vec::new();
-        for range in loaded.filter(|_| is_libc || is_static).flat_map(|loaded| &loaded.image.code) {
+        for range in loaded.flat_map(|loaded| &loaded.image.code) {
             let code = tracee.memory.get_many(range.start, (range.end - range.start).min(MAX_CODE_SIZE) as usize)?;
             sites.extend(memmem::find_iter(&code, &SIGACTION_CALL).map(|offset| range.start + offset as u64));
         }

@@ -25,6 +25,7 @@ impl Target {
             held: None,
             due: Default::default(),
             gaps: Vec::new(),
+            last_near: None,
             unannounced: Some(Vec::new()),
             bases: Default::default(),
             system: Default::default(),

@@ -113,8 +113,7 @@ impl Remote {
     pub fn allocate(&self, size: u64, access: Access, near: Option<Range<Address>>) -> Result<Address> {
         let at = |address| self.commit(address, size, MEM_RESERVE, protection(access));
         let Some(near) = near else { return at(Address(0)).map_err(|error| self.error("allocate memory", error)) };
-        let lowest = Address(near.end.0.saturating_sub(REACH).max(GRANULE));
-        let highest = (near.start + REACH).min(self.address_limit());
+        let Range { start: lowest, end: highest } = self.reach_of(&near);
         let free: Vec<Pages> = self.pages(lowest..highest).filter(|pages| pages.state == MEM_FREE).collect();
         // From the top, because system DLLs that are yet to load have fixed places just below ntdll.
         free.iter()
@@ -127,6 +126,18 @@ impl Remote {
             .ok_or_else(|| {
                 self.error(&format!("allocate memory near {}", near.start), io::ErrorKind::OutOfMemory.into())
             })
+    }
+
+    /// Takes the pages right below `above`, if they are free and within reach of `near`.
+    pub fn allocate_below(&self, above: Address, size: u64, access: Access, near: &Range<Address>) -> Option<Address> {
+        let (start, reach) = (Address(above.0.checked_sub(size)?).align_down(GRANULE), self.reach_of(near));
+        (reach.start <= start && above <= reach.end).then_some(())?;
+        self.commit(start, size, MEM_RESERVE, protection(access)).ok()
+    }
+
+    /// The addresses that a 32-bit displacement reaches from all of `near`.
+    fn reach_of(&self, near: &Range<Address>) -> Range<Address> {
+        Address(near.end.0.saturating_sub(REACH).max(GRANULE))..(near.start + REACH).min(self.address_limit())
     }
 
     pub fn free(&self, reservation: Address) {

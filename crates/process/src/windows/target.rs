@@ -38,6 +38,8 @@ pub struct Target {
     pub held: Option<Held>,
     pub due: VecDeque<Event>,
     pub gaps: Vec<Gap>,
+    /// The last memory that was allocated near a module.
+    pub last_near: Option<Address>,
     /// The modules so far, until `Started` has been reported.
     pub unannounced: Option<Vec<Module>>,
     pub bases: BTreeSet<Address>,
@@ -173,7 +175,11 @@ impl Process for Target {
     }
 
     fn allocate(&mut self, size: u64, access: Access, near: Option<Range<Address>>) -> Result<Address> {
-        self.remote.allocate(size, access, near)
+        let Some(near) = near else { return self.remote.allocate(size, access, None) };
+        // Searching for room takes several calls for each module nearby, so the place after the last one is tried first.
+        let next = self.last_near.and_then(|last| self.remote.allocate_below(last, size, access, &near));
+        let start = next.map_or_else(|| self.remote.allocate(size, access, Some(near)), Ok)?;
+        Ok(*self.last_near.insert(start))
     }
 
     fn protect(&mut self, pages: Range<Address>, access: Access) -> Result<()> {

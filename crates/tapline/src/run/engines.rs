@@ -62,19 +62,22 @@ impl Engines {
         self.gaps.insert(gap);
     }
 
-    /// Does the slow work of `load` while the process still runs.
-    pub fn prepare(&mut self, modules: Vec<Module>) {
+    /// Does the slow work of `load` while the process still runs. Returns whether `load` may change its code.
+    pub fn prepare(&mut self, modules: Vec<Module>) -> bool {
         let modules = self.open(modules);
-        let binaries = || modules.iter().map(|(_, binary)| binary);
-        let (leaks, cover) = (&mut self.leaks, &mut self.cover);
-        // Not on rayon's threads: one that waits for a binary's lazy parts could be the one that is making them.
-        std::thread::scope(|scope| {
-            let other =
-                scope.spawn(|| leaks.iter_mut().for_each(|leaks| binaries().for_each(|binary| leaks.prepare(binary))));
-            cover.iter_mut().for_each(|cover| binaries().for_each(|binary| cover.prepare(binary)));
-            // The scope waits only for the closure. Under Wine, a process that exits while a thread ends may give 0.
-            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        });
+        let hooks = |leaks: &mut tapline_leaks::Engine| modules.iter().filter(|it| leaks.prepare(&it.1)).count() > 0;
+        let probes = |cover: &mut tapline_cover::Engine| {
+            modules.iter().filter(|it| cover.prepare(&it.1, it.0.is_program)).count() > 0
+        };
+        match (&mut self.leaks, &mut self.cover) {
+            // Not on rayon's threads: one that waits for a binary's lazy parts could be the one that is making them.
+            (Some(leaks), Some(cover)) => std::thread::scope(|scope| {
+                let other = scope.spawn(|| hooks(leaks));
+                // The scope waits only for the closure. Under Wine, a process that exits while a thread ends may give 0.
+                probes(cover) | other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }),
+            (leaks, cover) => leaks.as_mut().is_some_and(hooks) || cover.as_mut().is_some_and(probes),
+        }
     }
 
     fn open(&mut self, modules: Vec<Module>) -> Vec<(Module, Arc<Binary>)> {
@@ -109,8 +112,7 @@ impl Engines {
     pub fn load(&mut self, process: &mut dyn Process, modules: Vec<Module>) -> Result<()> {
         let modules = self.open(modules);
         let detours = self.leaks.as_mut().map_or(Ok(Vec::new()), |leaks| leaks.load(process, &modules))?;
-        let Some(cover) = &mut self.cover else { return Ok(()) };
-        modules.iter().try_for_each(|(module, binary)| cover.load(process, module, binary, &detours))
+        self.cover.as_mut().map_or(Ok(()), |cover| cover.load(process, &modules, &detours))
     }
 
     pub fn unload(&mut self, process: &mut dyn Process, base: Address) -> Result<()> {

@@ -13,5 +13,6 @@ mod leaks;
 mod linux;
 mod live;
 mod reports;
+mod scale;
 mod symbols;
 mod windows;

@@ -29,6 +29,11 @@ pub const WORKLOADS: &[Workload] = &[
     ("cover-optimized", "the same at -O2", |bench| cover_cpu(bench, "-O2", 4_400_000)),
     ("cover-children", "200 short runs of SQLite from one shell", cover_children),
     ("cover-start", "a program of 12 copies of SQLite that ends at once", cover_start),
+    ("leaks-libraries", "1,000 libraries loaded and unloaded", |bench| leaks_scale(bench, "libraries", 1000)),
+    ("cover-libraries", "the same", |bench| cover_scale(bench, "libraries", 1000)),
+    ("leaks-threads", "100 loads of a library among 500 threads", |bench| leaks_scale(bench, "threads", 500)),
+    ("cover-threads", "the same", |bench| cover_scale(bench, "threads", 500)),
+    ("leaks-mappings", "50,000 mappings", |bench| leaks_scale(bench, "mappings", 50_000)),
     ("merge", "100 results of SQLite, as LCOV", merge),
 ];
 
@@ -114,6 +119,24 @@ fn cover_start(bench: &Bench) -> Result<()> {
     let large = (0..bench.scaled(12)).fold(driver, |build, _| build.with(Upstream::Sqlite, "-O0")).program();
     let script = dir.write("nothing.sql", ";");
     Contest::new(bench, "alone", &[text(&large.path), text(&script)]).with_coverage_tools().run()
+}
+
+/// Runs `scale.c` of the tests, with the copies of its library that `mode` needs in `dir`.
+fn scale<'a>(bench: &'a Bench, dir: &Scratch, mode: &str, count: u32) -> Contest<'a> {
+    let (count, library) = (bench.scaled(count), Gcc.build("scale/library.c").library());
+    for number in 0..if mode == "libraries" { count } else { 1 } {
+        dir.copy(&library.path, format!("{number}.dll"));
+    }
+    let built = Gcc.compile("scale/scale.c", "-fno-builtin");
+    Contest::new(bench, "alone", &[text(&built.path), mode, &count.to_string(), text(dir.path())])
+}
+
+fn leaks_scale(bench: &Bench, mode: &str, count: u32) -> Result<()> {
+    scale(bench, &Scratch::new(), mode, count).with_leak_finders().run()
+}
+
+fn cover_scale(bench: &Bench, mode: &str, count: u32) -> Result<()> {
+    scale(bench, &Scratch::new(), mode, count).with_coverage_tools().run()
 }
 
 fn merge(bench: &Bench) -> Result<()> {

@@ -145,7 +145,7 @@ impl Session {
     }
 
     /// Only the loading thread is stopped. A child that another thread forks meanwhile has none of the new patches, so
-    /// the engines must hear of it before they make them.
+    /// the engines must hear of it before they make them. Modules that get no patches cost the other threads nothing.
     fn load(&mut self, pid: Pid, modules: Vec<Module>) -> Result<()> {
         let Some(observed) = self.observed.get_mut(&pid) else { return Ok(()) };
         let is_nested = !observed.unpatched.is_empty();
@@ -153,13 +153,12 @@ impl Session {
         if is_nested {
             return Ok(());
         }
+        let mut patches = true;
         self.with(pid, |engines, process| {
-            if !process.is_paused() {
-                engines.prepare(modules);
-            }
-            process.pause()
+            patches = engines.prepare(modules);
+            if patches { process.pause() } else { Ok(()) }
         });
-        while self.observed.contains_key(&pid) && self.tracer.has_events(pid) && !self.state.is_finished {
+        while patches && self.observed.contains_key(&pid) && self.tracer.has_events(pid) && !self.state.is_finished {
             self.step(Some(Instant::now()))?;
         }
         let modules = self.observed.get_mut(&pid).map(|observed| std::mem::take(&mut observed.unpatched));

@@ -26,7 +26,7 @@ fn exercise(path: &Path) -> bool {
         assert!(function.rows.iter().all(|row| function.ranges.iter().any(|range| range.contains(&row.rva))));
     }
     assert!(binary.unwind_rows().is_sorted_by(|a, b| a.start < b.start));
-    Engine::new(Settings::default()).prepare(&binary);
+    Engine::new(Settings::default()).prepare(&binary, false);
     !binary.gaps().is_empty()
 }
 
