@@ -39,18 +39,18 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// Edges are added in the order of the blocks that they are in. `from` counts from the shard's first block.
     #[inline]
-    pub fn add(&mut self, edge: Edge) {
+    pub fn add(&mut self, from: usize, edge: Edge) {
+        self.ends.resize(from, self.edges.len());
         self.edges.push(edge);
     }
 
-    /// The edges added since the last call are the next block's.
-    pub fn end_block(&mut self) {
-        self.ends.push(self.edges.len());
-    }
-
-    pub fn shrink(&mut self) {
+    pub fn finish(mut self, blocks: usize) -> Shard {
+        self.ends.resize(blocks, self.edges.len());
+        self.ends.shrink_to_fit();
         self.edges.shrink_to_fit();
+        self
     }
 }
 
@@ -209,11 +209,10 @@ mod tests {
 
     fn graph(blocks: &[&[Edge]]) -> Graph {
         let mut shard = Shard::default();
-        for edges in blocks {
-            edges.iter().for_each(|edge| shard.add(*edge));
-            shard.end_block();
+        for (from, edges) in blocks.iter().enumerate() {
+            edges.iter().for_each(|edge| shard.add(from, *edge));
         }
-        Graph(vec![shard])
+        Graph(vec![shard.finish(blocks.len())])
     }
 
     #[test]

@@ -10,6 +10,7 @@ use tapline_core::Address;
 use crate::Block;
 use crate::graph::Edge;
 
+pub const BATCH: usize = 128;
 const SPAN: u64 = 1 << 20;
 const GRANULE: u64 = 256;
 /// A span with fewer blocks is searched without a table.
@@ -64,29 +65,47 @@ impl<'a> BlockIndex<'a> {
         BlockIndex { blocks, spans, span_ends, low, extent: blocks.last().map_or(0, |block| block.end() - low + 1) }
     }
 
+    /// False for most words that are not pointers to blocks.
+    #[inline]
+    pub fn may_hold(&self, address: Address) -> bool {
+        address - self.low < self.extent
+    }
+
     #[inline]
     pub fn find(&self, address: Address) -> Option<Edge> {
-        if address - self.low >= self.extent {
-            return None;
-        }
-        let index = self.starts_up_to(address).checked_sub(1)?;
+        self.may_hold(address).then(|| self.find_among(self.candidates(address), address))?
+    }
+
+    /// As `find` for each of at most [`BATCH`] addresses, and several times faster on a large heap. Each step is taken
+    /// for all of them before the next, so that the processor waits for their cache misses at the same time.
+    pub fn find_all(&self, addresses: &[Address]) -> impl Iterator<Item = Option<Edge>> {
+        let mut candidates = [(0, 0); BATCH];
+        candidates.iter_mut().zip(addresses).for_each(|(range, address)| *range = self.candidates(*address));
+        let start_of = |index: usize| self.blocks.get(index).map_or(0, |block| block.start.0);
+        let ends = candidates[..addresses.len()].iter().map(|&(first, end)| (first, end.wrapping_sub(1)));
+        std::hint::black_box(ends.fold(0, |sum, (first, last)| sum ^ start_of(first) ^ start_of(last)));
+        candidates.into_iter().zip(addresses).map(|(range, address)| self.find_among(range, *address))
+    }
+
+    #[inline]
+    fn find_among(&self, (first, end): (usize, usize), address: Address) -> Option<Edge> {
+        let index = (first + self.blocks[first..end].partition_point(|block| block.start <= address)).checked_sub(1)?;
         let offset = address - self.blocks[index].start;
         let is_inside = offset < self.blocks[index].size.max(1);
         is_inside.then(|| Edge { block: index as u32, offset: u32::try_from(offset).unwrap_or(u32::MAX) })
     }
 
-    /// How many blocks start at or before `address`.
+    /// The blocks that start near `address`. It can lie only in one of them, or in the one before them.
     #[inline]
-    fn starts_up_to(&self, address: Address) -> usize {
+    fn candidates(&self, address: Address) -> (usize, usize) {
         let Some(span) = self.spans.get(&(address.0 / SPAN)) else {
             let earlier = &self.span_ends[..self.span_ends.partition_point(|(number, _)| *number < address.0 / SPAN)];
-            return earlier.last().map_or(0, |(_, end)| *end);
+            return earlier.last().map_or((0, 0), |&(_, end)| (end, end));
         };
-        let (first, end) = match span.before.get(granule(address)..granule(address) + 2) {
+        match span.before.get(granule(address)..granule(address) + 2) {
             Some(&[first, end]) => (span.first + first as usize, span.first + end as usize),
             _ => (span.first, span.end),
-        };
-        first + self.blocks[first..end].partition_point(|block| block.start <= address)
+        }
     }
 }
 
@@ -112,6 +131,7 @@ mod tests {
             let before = blocks.partition_point(|block| block.start <= address).checked_sub(1);
             let expected = before.filter(|&at| address - blocks[at].start < blocks[at].size.max(1));
             assert_eq!(index.find(address).map(|edge| edge.block as usize), expected, "at {address}");
+            assert!(index.find_all(&[Address(0), address]).eq([None, index.find(address)]), "at {address}");
         }
     }
 }

@@ -7,7 +7,7 @@ use tapline_core::{Address, RangeSet};
 use tapline_process::{Result, Snapshot};
 
 use crate::graph::{Edge, Graph, SHARD, Shard};
-use crate::index::BlockIndex;
+use crate::index::{BATCH, BlockIndex};
 use crate::mappings::HeldMappings;
 use crate::roots::Roots;
 use crate::words::Words;
@@ -108,14 +108,25 @@ impl PointerFinder<'_> {
 
     fn in_blocks(&self, blocks: &[Block]) -> Shard {
         let (mut cursor, mut shard) = (self.words.cursor(blocks[blocks.len() - 1].end()), Shard::default());
-        for block in blocks {
+        let (mut sources, mut words) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+        let mut resolve = |sources: &mut Vec<usize>, words: &mut Vec<Address>| {
+            let found = sources.drain(..).zip(self.index.find_all(words));
+            found.for_each(|(from, edge)| edge.into_iter().for_each(|edge| shard.add(from, edge)));
+            words.clear();
+        };
+        for (from, block) in blocks.iter().enumerate() {
             cursor.scan(block.range(), |place, word| {
                 self.mappings.note(place, word);
-                self.index.find(word).into_iter().for_each(|edge| shard.add(edge));
+                if self.index.may_hold(word) {
+                    sources.push(from);
+                    words.push(word);
+                    if words.len() == BATCH {
+                        resolve(&mut sources, &mut words);
+                    }
+                }
             });
-            shard.end_block();
         }
-        shard.shrink();
-        shard
+        resolve(&mut sources, &mut words);
+        shard.finish(blocks.len())
     }
 }
