@@ -26,8 +26,8 @@ impl CopiedPages {
         self.0.insert(start, bytes);
     }
 
-    /// Leaves out the pages that cannot be read. The process is waiting, so this uses threads of its own instead of a
-    /// pool, in which it could queue behind other work.
+    /// Leaves out the pages that cannot be read, and long runs of zeros. The process is waiting, so this uses threads of
+    /// its own instead of a pool, in which it could queue behind other work.
     pub fn copy(&mut self, wanted: &RangeSet, read: &Reader) {
         let (chunks, next): (Vec<_>, _) = (wanted.pieces(CHUNK).collect(), AtomicUsize::new(0));
         let work = || {
@@ -84,7 +84,9 @@ impl CopiedPages {
 fn copy_chunk(chunk: Range<Address>, read: &Reader) -> Vec<(Address, Vec<u8>)> {
     let mut bytes = vec![0; (chunk.end - chunk.start) as usize];
     if read(chunk.start, &mut bytes).is_ok() {
-        return vec![(chunk.start, bytes)];
+        // Windows cannot tell which committed pages were never used, and those hold no pointer.
+        let is_used = bytes.chunks(PAGE as usize).any(|page| page != &[0; PAGE as usize][..page.len()]);
+        return if is_used { vec![(chunk.start, bytes)] } else { Vec::new() };
     }
     // A mapping of a file can reach past the file's end, for instance.
     let pages = (chunk.start.0..chunk.end.0).step_by(PAGE as usize).map(Address).zip(bytes.chunks_mut(PAGE as usize));
