@@ -139,8 +139,8 @@ impl Tid {
     }
 
     /// For a clone that tapline made. It reports only system calls, and where possible no filter judges those.
-    pub fn kill_with_tracer(self) -> io::Result<()> {
-        let options = libc::PTRACE_O_TRACESYSGOOD | libc::PTRACE_O_EXITKILL;
+    pub fn kill_with_tracer(self, is_killed: bool) -> io::Result<()> {
+        let options = libc::PTRACE_O_TRACESYSGOOD | if is_killed { libc::PTRACE_O_EXITKILL } else { 0 };
         let set = |options| self.command(libc::PTRACE_SETOPTIONS, options);
         set(options | libc::PTRACE_O_SUSPEND_SECCOMP).or_else(|_| set(options))
     }

@@ -77,7 +77,8 @@ fn may_clone(tid: Tid, facts: &Facts) -> bool {
 
 /// Cuts a new clone off from all that the program or its peers could notice it by, and opens its memory.
 fn isolate(clone: Tid, maps: &Maps) -> io::Result<Memory> {
-    clone.kill_with_tracer()?;
+    // While its registers are set for a call, it must not be set free.
+    clone.kill_with_tracer(true)?;
     clone.set_signal_mask(SignalSet::ALL)?;
     let (memory, regs) = (Memory::open(clone.as_pid(), clone)?, clone.regs()?);
     let call = |number, [a, b, c]: [u64; 3]| syscall_in(clone, &regs, number, [a, b, c, 0, 0, 0]);
@@ -98,7 +99,9 @@ fn isolate(clone: Tid, maps: &Maps) -> io::Result<Memory> {
     }
     // If memory runs out after all, the clone is the first to be killed.
     _ = fs::write(procfs::path(clone, "oom_score_adj"), "1000");
-    clone.set_regs(&regs).map(|()| memory)
+    // From here on it exits by itself if tapline ends, and so does not look like a crash.
+    clone.set_regs(&regs)?;
+    clone.kill_with_tracer(false).map(|()| memory)
 }
 
 /// Runs the `syscall` instruction that made the clone once more. `regs` are those that it was born with.

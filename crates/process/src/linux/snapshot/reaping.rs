@@ -1,8 +1,10 @@
 //! Ending the clones that snapshots are read from, so that nothing is left of them.
 //!
-//! A snapshot is dropped on any thread, but only the tracer's can resume a clone. Resumed, it exits with code 0. That
-//! matters if it has been orphaned: a server that is a container's first process may take a killed child for a crash.
-//! Its zombie then belongs to the process that made it, which is made to call `wait4`. If that process has been
+//! A snapshot is dropped on any thread, but only the tracer's can resume a clone. Resumed, or set free by the end of
+//! that thread, it exits with code 0. That matters if it has been orphaned: a server that is a container's first process
+//! may take a killed child for a crash.
+//!
+//! Otherwise its zombie belongs to the process that made it, which is made to call `wait4`. If that process has been
 //! released by then, it is seized once more for the call.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -137,8 +139,7 @@ impl Drop for CloneHandle {
         let (record, mut state) = (&self.record, self.record.state());
         state.is_dropped = true;
         let maker = state.released_maker.take().filter(|_| record.is_makers_child());
-        let has_tracer = Arc::strong_count(record) > 1;
-        if maker.is_some() || record.id_in_parent.is_none() || !has_tracer {
+        if maker.is_some() || record.id_in_parent.is_none() {
             record.kill(&mut state);
         }
         drop(state);

@@ -54,10 +54,39 @@ fn field_of(pid: u32, name: &str) -> Option<String> {
 }
 
 fn attach_and_fill() -> (Server, Running) {
-    let mut server = Server::start(build(Gcc, "large_heap").alone());
+    attach_and_fill_as(build(Gcc, "large_heap").alone())
+}
+
+fn attach_and_fill_as(command: Cmd) -> (Server, Running) {
+    let mut server = Server::start(command);
     let tapline = server.attach("leaks --export text");
     server.obey("fill");
     (server, tapline)
+}
+
+/// Starts a snapshot, and stops tapline in the middle of its analysis. Gives the clone that it is reading.
+fn stop_in_analysis(server: &Server, tapline: &mut Running) -> (u32, Running) {
+    loop {
+        let mut request = System::Linux.tapline("snapshot").arg(server.pid).spawn();
+        let is_reading = |clone: &u32| {
+            let is_ready = fs::read_to_string(format!("/proc/{clone}/oom_score_adj")).is_ok_and(|is| is == "1000\n");
+            is_ready && field_of(*clone, "State").is_some_and(|state| state.starts_with('t'))
+        };
+        let mut clone = None;
+        tapline.wait_until("a clone, or the snapshot's end", || {
+            clone = children_of(server.pid).into_iter().find(is_reading);
+            !request.is_alive() || (clone.is_some() && server.status("State").starts_with('S'))
+        });
+        tapline.signal("STOP");
+        let tracer = tapline.pid();
+        tapline.wait_until("its stop", || field_of(tracer, "State").unwrap().starts_with('T'));
+        match clone.filter(|clone| is_reading(clone) && server.status("State").starts_with('S')) {
+            Some(clone) => return (clone, request),
+            None => tapline.signal("CONT"),
+        }
+        request.finish().exits(0);
+        assert!(!tapline.dir.join("tapline-report/snapshot-20.json").exists(), "it never ran beside a clone");
+    }
 }
 
 #[test]
@@ -113,4 +142,58 @@ fn without_room_for_a_copy_the_process_is_read_in_place() {
     let run = server.running.finish().exits(23);
     assert_whole_heap(&run.snapshots()[0]);
     assert_whole_heap(&run.result());
+}
+
+#[test]
+fn the_program_runs_on_during_the_analysis_which_sees_it_as_it_was() {
+    let (mut server, mut tapline) = attach_and_fill();
+    let (clone, request) = stop_in_analysis(&server, &mut tapline);
+    assert_eq!(field_of(clone, "Name").unwrap(), "tapline-clone");
+    assert_eq!(fs::read_dir(format!("/proc/{clone}/fd")).unwrap().count(), 0);
+    server.obey("empty");
+    tapline.signal("CONT");
+    request.finish().exits(0);
+    server.finish();
+    assert_whole_heap(tapline.finish().exits(23).snapshots().last().unwrap());
+}
+
+#[test]
+fn a_clone_dies_with_tapline_and_the_program_does_not() {
+    let (mut server, mut tapline) = attach_and_fill();
+    let (clone, _request) = stop_in_analysis(&server, &mut tapline);
+    tapline.kill();
+    let is_dead = || field_of(clone, "State").is_none_or(|state| state.starts_with('Z'));
+    server.running.wait_until("the clone's death", is_dead);
+    server.obey("empty");
+    server.finish();
+}
+
+#[test]
+fn a_clone_that_is_killed_invents_no_leak() {
+    let (mut server, mut tapline) = attach_and_fill();
+    let (clone, request) = stop_in_analysis(&server, &mut tapline);
+    System::Linux.command("sh").arg("-c").arg(format!("kill -s KILL {clone}")).run().exits(0);
+    tapline.wait_until("the clone's death", || field_of(clone, "State").unwrap().starts_with('Z'));
+    tapline.signal("CONT");
+    request.finish();
+    tapline.wait_until("the clone's end", || children_of(server.pid).is_empty());
+    server.obey("look");
+    server.finish();
+    let run = tapline.finish();
+    assert_whole_heap(&run.result());
+    // The analysis may just have read its last page.
+    let snapshot = run.snapshots().pop().unwrap();
+    let is_named = snapshot.json["gaps"].to_string().contains("the clone that held it was killed");
+    assert!(snapshot.bytes(Lost) + snapshot.bytes(Indirect) <= LEAK, "{run}");
+    assert!(is_named || snapshot.bytes(Reachable) >= HELD, "{run}");
+}
+
+#[test]
+fn a_supervisor_that_inherits_a_clone_sees_no_crash() {
+    let (mut server, mut tapline) = attach_and_fill_as(build(Gcc, "large_heap").alone().arg("supervised"));
+    let (_clone, _request) = stop_in_analysis(&server, &mut tapline);
+    server.obey("quit");
+    tapline.signal("CONT");
+    server.finish();
+    assert_whole_heap(&tapline.finish().exits(23).result());
 }

@@ -55,7 +55,17 @@ static void forbid_clone(void) {
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) perror("seccomp"), exit(1);
 }
 
-int main(void) {
+/* Returns in a child. The parent adopts orphans, as a container's first process does, and minds how they end. */
+static void supervise(void) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+    if (fork() == 0) return;
+    for (int status; wait(&status) > 0;)
+        if (status != 0) say("a child has crashed"), exit(1);
+    exit(0);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1) supervise();
     signal(SIGCHLD, count_signal);
     announce();
     for (const char *order; (order = read_line());) {
@@ -65,6 +75,7 @@ int main(void) {
         clear_stack();
         if (waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD || child_signals) return say("I have a child"), 1;
         fprintf(stderr, "did %s\n", order);
+        if (strstr(order, "quit")) break;
     }
     puts("passed");
 }
