@@ -191,6 +191,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Analyses start only once the result is dropped. They would take every core from the work on a paused process.
+    pub fn defer_analyses(&self) -> impl Sized + use<> {
+        self.ledger.hold_back()
+    }
+
     /// How long the process stood still for the scan that has just been started.
     pub fn note_pause(&self, pid: Pid, pause: Duration) {
         self.ledger.send(move |ledger| ledger.note_pause(pid, pause));

@@ -2,9 +2,13 @@
 
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 /// Each job may hold a snapshot. Past this many the sender waits, rather than let them fill the memory.
 const BACKLOG: usize = 256;
+
+/// A worker that is held back goes on after this long, so that a sender can never wait for ever on a full backlog.
+const MAX_HOLD: Duration = Duration::from_secs(1);
 
 type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
 
@@ -19,6 +23,13 @@ impl<S: Send + 'static> Worker<S> {
     pub fn send(&self, job: impl FnOnce(&mut S) + Send + 'static) {
         // It fails only after a job has panicked, which whoever asks learns from the lack of an answer.
         self.0.iter().next().map(|(sender, _)| sender.send(Box::new(job)));
+    }
+
+    /// Later jobs wait until the result is dropped.
+    pub fn hold_back(&self) -> impl Sized + use<S> {
+        let (guard, dropped) = mpsc::channel::<()>();
+        self.send(move |_| _ = dropped.recv_timeout(MAX_HOLD));
+        guard
     }
 
     /// Returns at once, with a function that waits for the answer.

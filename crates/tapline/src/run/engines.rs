@@ -153,6 +153,10 @@ impl Engines {
         self.leaks.iter().for_each(|leaks| leaks.note_pause(pid, pause));
     }
 
+    pub fn defer_analyses(&self) -> impl Sized + use<> {
+        self.leaks.as_ref().map(|leaks| leaks.defer_analyses())
+    }
+
     pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
         self.leaks.as_mut().map_or(Ok(()), |leaks| leaks.sample(process))
     }

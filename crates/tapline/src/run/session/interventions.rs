@@ -42,7 +42,7 @@ impl Session {
     pub fn scan_all(&mut self) -> Result<()> {
         for pid in self.pids() {
             if self.engines.tracks_leaks() && self.awaits_scan(pid) {
-                let start = Instant::now();
+                let (start, _deferred) = (Instant::now(), self.engines.defer_analyses());
                 self.settle(pid)?;
                 self.scan(pid);
                 self.engines.note_pause(pid, start.elapsed());
@@ -75,7 +75,7 @@ impl Session {
         self.follows_children = false;
         let mut tried = BTreeSet::new();
         while let Some(&pid) = self.observed.keys().find(|&&pid| tried.insert(pid)) {
-            let start = Instant::now();
+            let (start, _deferred) = (Instant::now(), self.engines.defer_analyses());
             match self.settle(pid) {
                 Ok(()) => self.scan(pid),
                 Err(error) => self.record_failure(pid, format!("it could not be scanned: {error}"), true),
