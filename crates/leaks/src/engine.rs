@@ -1,29 +1,24 @@
 //! The leak engine's state over a whole run.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use std::{panic, thread};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tapline_binary::Binary;
 use tapline_core::{Address, Detour, Gap, GapKind, Pid};
 use tapline_model::{Family, LeakProcess};
-use tapline_process::{Hold, Kill, Module, Origin, Process, Result, Waker};
+use tapline_process::{Kill, Module, Origin, Process, Result};
 
 use crate::allocators::Survey;
 use crate::findings::{Pending, describe};
 use crate::ledger::{Departure, Ledger};
 use crate::module::{LoadedModule, stable_hash};
+use crate::occasion::{self, Occasion};
 use crate::scan::Effort;
 use crate::sites::Built;
 use crate::target::Target;
 use crate::worker::Worker;
 use crate::{Settings, StackWalk};
-
-/// The tracer's thread copies this much of an ending process in about a millisecond.
-const COPIED_AT_ONCE: u64 = 2 << 20;
-/// Copying more than this would keep a killed process's memory and files for a noticeable time.
-const COPIED_IF_KILLED: u64 = 100 << 20;
 
 pub struct Engine {
     settings: Arc<Settings>,
@@ -35,17 +30,6 @@ pub struct Engine {
     ledger: Worker<Ledger>,
     has_hooked: bool,
     gaps: Vec<Gap>,
-}
-
-/// Why a process is scanned, which decides who may be kept waiting.
-pub enum Occasion {
-    /// It is to run on.
-    Snapshot,
-    /// It is ending, and other processes are not. The waker is the tracer's.
-    Exit(Waker),
-    /// It is ending, and only tapline waits for that.
-    LastExit,
-    Killed(Kill),
 }
 
 impl Engine {
@@ -134,51 +118,7 @@ impl Engine {
     /// Pauses and captures the process. The worker sorts its outstanding blocks, and replaces its earlier findings.
     pub fn scan(&mut self, process: &mut dyn Process, occasion: Occasion) -> Result<()> {
         let Some(target) = self.targets.get(&process.info().pid) else { return Ok(()) };
-        let pending = Pending::take(process, target, &self.settings, Effort::Judge);
-        let pending = match occasion {
-            Occasion::Killed(kill) => match copy_of_killed(pending, process, target) {
-                Some(pending) => pending,
-                None => {
-                    let known = describe(process, target.tracking.as_ref(), &self.settings);
-                    self.ledger.send(move |ledger| ledger.enter_killed(known, kill));
-                    return Ok(());
-                }
-            },
-            Occasion::LastExit => pending?,
-            Occasion::Exit(waker) if pending.as_ref().is_ok_and(|it| it.size_in_place() > COPIED_AT_ONCE) => {
-                self.copy_aside(pending?, process.hold(waker)?);
-                return Ok(());
-            }
-            Occasion::Snapshot | Occasion::Exit(_) => pending.and_then(|mut it| it.copy_out().map(|()| it))?,
-        };
-        let known = pending.findings.process.clone();
-        if pending.is_in_place() {
-            let findings = pending.analyse();
-            self.ledger.send(move |ledger| ledger.enter(known, || findings));
-        } else {
-            self.ledger.send(move |ledger| ledger.enter(known, || pending.analyse()));
-        }
-        Ok(())
-    }
-
-    /// The copy has a thread of its own, so that the process waits for no other's analysis.
-    fn copy_aside(&self, mut pending: Pending, hold: Hold) {
-        let (known, start) = (pending.findings.process.clone(), Instant::now());
-        let copying = thread::spawn(move || {
-            let copied = pending.copy_out();
-            let hold = pending.is_in_place().then_some(hold);
-            (copied.map(|()| pending), hold, start.elapsed())
-        });
-        self.ledger.send(move |ledger| {
-            let (pid, mut pause) = (known.pid, Duration::ZERO);
-            ledger.enter(known, || {
-                let (pending, hold, copy_time) = copying.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
-                let findings = pending?.analyse();
-                pause = if hold.is_some() { start.elapsed() } else { copy_time };
-                findings
-            });
-            ledger.note_pause(pid, pause);
-        });
+        occasion::scan(process, target, occasion, &self.settings, &self.ledger)
     }
 
     /// As `scan`, but only counts blocks, all as reachable, and does not pause the process.
@@ -249,12 +189,4 @@ impl Engine {
                 .with_remedy("check the name, and that the function is neither stripped nor inlined")
         })
     }
-}
-
-/// `None` if that would take long, or if the system has begun to take the process's pages away, as after it ran out.
-fn copy_of_killed(pending: Result<Pending>, process: &dyn Process, target: &Target) -> Option<Pending> {
-    let mut pending = pending.ok().filter(|pending| pending.size_in_place() <= COPIED_IF_KILLED)?;
-    pending.copy_out().ok()?;
-    let is_whole = target.tracking.as_ref().is_none_or(|tracking| tracking.agent.is_intact(process));
-    (is_whole && !pending.is_in_place()).then_some(pending)
 }

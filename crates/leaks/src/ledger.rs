@@ -20,7 +20,8 @@ pub struct Ledger {
     latest: BTreeMap<Pid, Findings>,
     /// Of processes that are gone, whose ids may be used again.
     gone: Vec<Findings>,
-    failures: Vec<(Pid, Gap)>,
+    /// Scans that failed, each with whether a later one of the same process may yet make up for it.
+    failures: Vec<(Pid, Gap, bool)>,
 }
 
 /// How a process stopped being observed.
@@ -46,14 +47,17 @@ impl Ledger {
     /// Replaces the process's findings with those of `analyse`, unless that fails.
     pub fn enter(&mut self, process: LeakProcess, analyse: impl FnOnce() -> Result<Findings>) {
         let problem = match panic::catch_unwind(AssertUnwindSafe(analyse)) {
-            Ok(Ok(findings)) => return self.replace(findings),
+            Ok(Ok(findings)) => {
+                self.failures.retain(|&(pid, _, is_open)| pid != process.pid || !is_open);
+                return self.replace(findings);
+            }
             Ok(Err(Error::Gone(_))) => return self.enter_killed(process, Kill::Signal),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "this is a bug in tapline; please report it with the message above".into(),
         };
         let problem = format!("it could not be scanned: {problem}");
         let gap = Gap::new(GapKind::UnobservedProcess, process.pid.named(&process.program), problem);
-        self.failures.push((process.pid, gap));
+        self.failures.push((process.pid, gap, true));
     }
 
     pub fn replace(&mut self, mut findings: Findings) {
@@ -83,6 +87,7 @@ impl Ledger {
     }
 
     pub fn close(&mut self, pid: Pid, departure: Departure) {
+        self.failures.iter_mut().for_each(|(about, _, is_open)| *is_open &= *about != pid);
         let Some(mut findings) = self.latest.remove(&pid) else { return };
         findings.process.ended = departure != Departure::Released;
         if departure == Departure::ChildEnded && !self.settings.failing_kinds.contains(&Kind::Reachable) {
@@ -96,7 +101,51 @@ impl Ledger {
         let mut builder = SiteBuilder::new(&self.settings, &mut self.symbolizer);
         self.gone.iter().chain(self.latest.values()).for_each(|findings| builder.add(findings));
         let mut built = builder.finish();
-        built.gaps.extend(self.failures.iter().map(|(_, gap)| gap.clone()));
-        Built { failures: self.failures.clone(), ..built }
+        built.gaps.extend(self.failures.iter().map(|(_, gap, _)| gap.clone()));
+        built.failures = self.failures.iter().map(|(pid, gap, _)| (*pid, gap.clone())).collect();
+        built
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tapline_model::samples::process;
+
+    use super::*;
+
+    fn ledger() -> Ledger {
+        Ledger::new(Settings::default().into())
+    }
+
+    fn succeed(ledger: &mut Ledger, allocations: u64) {
+        ledger.enter(process(7, allocations), || Ok(Findings::none(process(7, allocations))));
+    }
+
+    #[test]
+    fn a_failed_scan_counts_until_the_same_process_is_scanned() {
+        let mut ledger = ledger();
+        ledger.enter(process(7, 1), || panic!("a bug"));
+        assert!(ledger.build().failures[0].1.problem.contains("a bug in tapline"));
+        succeed(&mut ledger, 2);
+        assert!(ledger.build().failures.is_empty());
+
+        ledger.enter(process(7, 3), || Err(Error::NoSuchProcess(Pid(7))));
+        ledger.close(Pid(7), Departure::ChildEnded);
+        succeed(&mut ledger, 1);
+        assert_eq!(ledger.build().failures.len(), 1);
+    }
+
+    #[test]
+    fn a_killed_process_keeps_its_longest_pause_and_names_its_killer() {
+        let mut ledger = ledger();
+        succeed(&mut ledger, 2);
+        ledger.note_pause(Pid(7), Duration::from_micros(4001));
+        succeed(&mut ledger, 3);
+        ledger.enter_killed(process(7, 9), Kill::OutOfMemory);
+        let Built { leaks, gaps, .. } = ledger.build();
+        let [LeakProcess { allocations: 9, pause_ms: 5, killed: true, .. }] = leaks.processes[..] else {
+            panic!("{:?}", leaks.processes)
+        };
+        assert!(gaps[0].problem.contains("out-of-memory killer"), "{gaps:?}");
     }
 }

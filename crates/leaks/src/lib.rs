@@ -10,6 +10,7 @@ mod findings;
 mod hook;
 mod ledger;
 mod module;
+mod occasion;
 mod scan;
 mod settings;
 mod sites;
@@ -20,8 +21,9 @@ mod trace;
 mod worker;
 
 pub use allocators::{CustomAllocator, FoundAllocator, allocation_site_name, inspect};
-pub use engine::{Engine, Occasion};
+pub use engine::Engine;
 pub use ledger::Departure;
+pub use occasion::Occasion;
 pub use settings::{MAX_STACK_DEPTH, Settings, StackWalk};
 pub use sites::Built;
 pub use suppress::{SuppressionError, Suppressions};

@@ -28,9 +28,9 @@ pub struct Engines {
 }
 
 /// A result whose slow work is left to the thread that calls it.
-pub type Draft = Box<dyn FnOnce() -> Findings + Send>;
+pub type PendingResult = Box<dyn FnOnce() -> Conclusion + Send>;
 
-pub struct Findings {
+pub struct Conclusion {
     pub report: Report,
     /// Rules that would hide the leaks that fail the run.
     pub suppressions: String,
@@ -197,8 +197,8 @@ impl Engines {
         Some(self.cover.as_ref()?.diff_error()?.into())
     }
 
-    /// Adds all that has been found so far to `report`, once the draft is finished.
-    pub fn draft(&self, mut report: Report) -> Draft {
+    /// Adds all that has been found so far to `report`.
+    pub fn pending_result(&self, mut report: Report) -> PendingResult {
         let leaks = self.leaks.as_ref().map(tapline_leaks::Engine::results);
         let coverage = self.cover.as_ref().map(tapline_cover::Engine::results);
         let (mut gaps, binaries) = (self.gaps.clone(), self.binaries.clone());
@@ -222,7 +222,7 @@ impl Engines {
             }
             gaps.extend(binaries.iter().flat_map(|binary| binary.gaps()));
             report.gaps = gaps.into_iter().collect();
-            Findings { report, suppressions, failures }
+            Conclusion { report, suppressions, failures }
         })
     }
 }

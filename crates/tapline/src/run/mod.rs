@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 pub use engines::open_module;
-use engines::{Draft, Engines, Findings};
+use engines::{Conclusion, Engines, PendingResult};
 use remote::Order;
 pub use remote::Remote;
 use schedule::{Next, Schedule};
@@ -101,7 +101,7 @@ impl Run {
 
         terminal::set_shared(!self.record.attached && self.session.state.exit_code.is_none());
         let objects = with_progress("reading the objects", || self.session.engines.add_objects());
-        let Findings { report, suppressions, mut failures } = with_progress("analysing", self.draft());
+        let Conclusion { report, suppressions, mut failures } = with_progress("analysing", self.pending_result());
         failures.append(&mut self.session.state.failures);
         failures.extend(
             followed.and(detached).err().into_iter().chain(objects.err()).chain(self.session.engines.setting_error()),
@@ -184,13 +184,13 @@ impl Run {
             Order::Detach => return Ok(false),
             Order::Snapshot(reply) => {
                 self.session.scan_all()?;
-                let _ = reply.send(self.draft());
+                let _ = reply.send(self.pending_result());
             }
             Order::Sample(reply) => {
                 self.session.sample_all();
-                let (draft, running) = (self.draft(), self.session.pids());
+                let (finish, running) = (self.pending_result(), self.session.pids());
                 let _ = reply.send(Box::new(move || {
-                    let mut found = draft();
+                    let mut found = finish();
                     found.report.leaks.iter_mut().for_each(|it| it.sites.retain(|site| running.contains(&site.pid)));
                     found
                 }));
@@ -226,12 +226,12 @@ impl Run {
         }
     }
 
-    fn draft(&mut self) -> Draft {
+    fn pending_result(&mut self) -> PendingResult {
         let elapsed_ms = milliseconds(self.started.elapsed());
         let report =
             Report::new(model::Run { elapsed_ms, exit_code: self.session.state.exit_code, ..self.record.clone() });
         self.session.collect_gaps();
-        self.session.engines.draft(report)
+        self.session.engines.pending_result(report)
     }
 }
 

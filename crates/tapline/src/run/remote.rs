@@ -5,13 +5,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use tapline_model::Report;
 use tapline_process::Waker;
 
-use super::engines::Draft;
+use super::engines::PendingResult;
 
 pub enum Order {
     /// Scan every process and send what has been found.
-    Snapshot(Sender<Draft>),
+    Snapshot(Sender<PendingResult>),
     /// Only count the blocks of the processes that still run, without pausing them.
-    Sample(Sender<Draft>),
+    Sample(Sender<PendingResult>),
     Detach,
 }
 
@@ -42,10 +42,10 @@ impl Remote {
         self.send(Order::Detach);
     }
 
-    fn ask(&self, order: fn(Sender<Draft>) -> Order) -> Option<Report> {
+    fn ask(&self, order: fn(Sender<PendingResult>) -> Order) -> Option<Report> {
         let (reply, answer) = mpsc::channel();
         self.send(order(reply));
-        answer.recv().ok().map(|draft| draft().report)
+        answer.recv().ok().map(|finish| finish().report)
     }
 
     fn send(&self, order: Order) {

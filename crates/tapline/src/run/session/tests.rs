@@ -89,7 +89,7 @@ fn a_child_forked_during_a_load_is_known_before_the_patches_are_made() {
     let library = Module { path: "lib".into(), base: Address(0), size: 1, file: None, root: None, is_program: false };
     session.load(ROOT, vec![library]).unwrap();
     assert_eq!(session.pids(), [ROOT, CHILD]);
-    let report = session.engines.draft(tapline_model::Report::new(Default::default()))().report;
+    let report = session.engines.pending_result(tapline_model::Report::new(Default::default()))().report;
     assert!(report.gaps[0].problem.contains("forked just as a library"), "{:?}", report.gaps);
 }
 

@@ -1,0 +1,91 @@
+//! On which thread a process is copied and analysed, so that nobody waits longer than they must.
+
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use tapline_process::{Hold, Kill, Process, Result, Waker};
+
+use crate::Settings;
+use crate::findings::{Pending, describe};
+use crate::ledger::Ledger;
+use crate::scan::Effort;
+use crate::target::Target;
+use crate::worker::Worker;
+
+/// The tracer's thread copies this much of an ending process in about a millisecond.
+const COPIED_AT_ONCE: u64 = 2 << 20;
+/// Copying more than this would keep a killed process's memory and files for a noticeable time.
+const COPIED_IF_KILLED: u64 = 100 << 20;
+
+/// Why a process is scanned, which decides who may be kept waiting.
+pub enum Occasion {
+    /// It is to run on.
+    Snapshot,
+    /// It is ending, and other processes are not. The waker is the tracer's.
+    Exit(Waker),
+    /// It is ending, and only tapline waits for that.
+    LastExit,
+    Killed(Kill),
+}
+
+pub fn scan(
+    process: &mut dyn Process,
+    target: &Target,
+    occasion: Occasion,
+    settings: &Settings,
+    worker: &Worker<Ledger>,
+) -> Result<()> {
+    let pending = Pending::take(process, target, settings, Effort::Judge);
+    let pending = match occasion {
+        Occasion::Killed(kill) => match copy_of_killed(pending, process, target) {
+            Some(pending) => pending,
+            None => {
+                let known = describe(process, target.tracking.as_ref(), settings);
+                worker.send(move |ledger| ledger.enter_killed(known, kill));
+                return Ok(());
+            }
+        },
+        Occasion::LastExit => pending?,
+        Occasion::Exit(waker) if pending.as_ref().is_ok_and(|it| it.size_in_place() > COPIED_AT_ONCE) => {
+            copy_aside(worker, pending?, process.hold(waker)?);
+            return Ok(());
+        }
+        Occasion::Snapshot | Occasion::Exit(_) => pending.and_then(|mut it| it.copy_out().map(|()| it))?,
+    };
+    let known = pending.findings.process.clone();
+    if pending.is_in_place() {
+        let findings = pending.analyse();
+        worker.send(move |ledger| ledger.enter(known, || findings));
+    } else {
+        worker.send(move |ledger| ledger.enter(known, || pending.analyse()));
+    }
+    Ok(())
+}
+
+/// The copy has a thread of its own, so that the process waits for no other's analysis.
+fn copy_aside(worker: &Worker<Ledger>, mut pending: Pending, hold: Hold) {
+    let (known, start) = (pending.findings.process.clone(), Instant::now());
+    let copying = thread::spawn(move || {
+        let copied = pending.copy_out();
+        let hold = pending.is_in_place().then_some(hold);
+        (copied.map(|()| pending), hold, start.elapsed())
+    });
+    worker.send(move |ledger| {
+        let (pid, mut pause) = (known.pid, Duration::ZERO);
+        ledger.enter(known, || {
+            let (pending, hold, copy_time) = copying.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+            let findings = pending?.analyse();
+            pause = if hold.is_some() { start.elapsed() } else { copy_time };
+            findings
+        });
+        ledger.note_pause(pid, pause);
+    });
+}
+
+/// `None` if that would take long, or if the system has begun to take the process's pages away, as after it ran out.
+fn copy_of_killed(pending: Result<Pending>, process: &dyn Process, target: &Target) -> Option<Pending> {
+    let mut pending = pending.ok().filter(|pending| pending.size_in_place() <= COPIED_IF_KILLED)?;
+    pending.copy_out().ok()?;
+    let is_whole = target.tracking.as_ref().is_none_or(|tracking| tracking.agent.is_intact(process));
+    (is_whole && !pending.is_in_place()).then_some(pending)
+}
