@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::{Gap, GapKind};
 use tapline_heap::StackId;
-use tapline_model::{Family, HookedModule, LeakModule, LeakProcess};
+use tapline_model::{Family, HookedModule, LeakModule, LeakProcess, counted};
 use tapline_process::{Process, Result};
 
 use crate::Settings;
@@ -68,6 +68,7 @@ impl Pending {
         let Pending { mut findings, capture, families } = self;
         if let Some(capture) = capture {
             findings.fill(capture.analyse()?, &families);
+            findings.note_unread(capture.snapshot.unread_shared_bytes);
         }
         Ok(findings)
     }
@@ -121,6 +122,17 @@ impl Findings {
         let mut seen = FxHashSet::default();
         let modules = self.modules.iter().chain(on_stacks);
         self.modules = modules.filter(|module| seen.insert((module.base, module.identity))).cloned().collect();
+    }
+
+    /// What was not read matters only if blocks seem lost.
+    fn note_unread(&mut self, bytes: u64) {
+        if bytes > 0 && self.tally.counts.keys().any(|(group, _)| group.kind.is_leak()) {
+            let (subject, size) = (self.process.pid.named(&self.process.program), counted(bytes, "byte"));
+            let problem = format!(
+                "a block is taken for lost if only its {size} of shared memory that are not paged in point to it"
+            );
+            self.gaps.push(Gap::new(GapKind::UnobservedProcess, subject, problem));
+        }
     }
 
     pub fn stored_modules(&self) -> impl Iterator<Item = LeakModule> {

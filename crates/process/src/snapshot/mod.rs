@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub threads: Vec<ThreadState>,
     /// Stacks of threads that have ended, which the runtime keeps mapped for reuse.
     pub dead_stacks: Vec<Range<Address>>,
+    /// Shared memory that may hold data, but could not be read without harm.
+    pub unread_shared_bytes: u64,
     pub(crate) copied: CopiedPages,
     /// Supplies what has not been copied.
     pub(crate) source: Option<Box<dyn AddressSpace>>,
@@ -46,8 +48,8 @@ pub(crate) trait AddressSpace: Send + Sync {
 impl Snapshot {
     /// A snapshot without threads, in which anonymous memory is zero until [`Snapshot::insert`] fills it.
     pub fn new(pid: Pid, bitness: Bitness, regions: Vec<Region>) -> Snapshot {
-        let (copied, uncopied) = Default::default();
-        Snapshot { pid, bitness, regions, threads: Vec::new(), dead_stacks: Vec::new(), copied, source: None, uncopied }
+        let (threads, dead_stacks, copied, uncopied) = Default::default();
+        Snapshot { pid, bitness, regions, threads, dead_stacks, unread_shared_bytes: 0, copied, source: None, uncopied }
     }
 
     /// Supplies the bytes at `start`, of which none has been supplied before.

@@ -34,7 +34,7 @@ impl Tree {
     /// Gives `snapshot` the memory of its process.
     pub fn capture_memory(&mut self, snapshot: &mut Snapshot, maps: &Maps) -> Result<()> {
         let (memory, tid) = (self.tracee(snapshot.pid)?.memory.clone(), self.living_thread(snapshot.pid));
-        shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
+        snapshot.unread_shared_bytes = shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
         if !self.capture_by_clone(snapshot, &memory, maps)? {
             let wanted = touched_pages(&memory, data_mappings(maps));
             snapshot.borrow(memory.clone(), &wanted, room_for(&wanted));

@@ -23,19 +23,26 @@ use crate::snapshot::{AddressSpace, CopiedPages};
 /// The process waits meanwhile, so no more than this is read for one snapshot.
 const BUDGET: u64 = 64 << 20;
 
-pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Maps, tid: Tid) {
+/// Returns how many bytes that may hold data it left unread.
+pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Maps, tid: Tid) -> u64 {
     let is_wanted = |mapping: &&Mapping| {
         mapping.is_shared && mapping.writable && mapping.kind() == RegionKind::Mapped && mapping.is_local()
     };
     // The smallest come first, so that a database's file does not use up the budget.
     let mut mappings: Vec<&Mapping> = maps.0.iter().filter(is_wanted).collect();
     mappings.sort_by_key(|mapping| mapping.range.end - mapping.range.start);
-    let mut budget = BUDGET;
+    let (mut budget, mut unread) = (BUDGET, 0);
     for mapping in mappings {
-        let Some(file) = open(mapping, tid) else { continue };
         let mapped: RangeSet = memory.touched(mapping.range.clone()).into_iter().collect();
+        let Some(file) = open(mapping, tid) else {
+            unread += (mapping.range.end - mapping.range.start).saturating_sub(mapped.size());
+            continue;
+        };
         let unmapped = data_ranges(&file, mapping).collect::<RangeSet>().without(&mapped);
-        let Some(left) = budget.checked_sub(unmapped.size()) else { continue };
+        let Some(left) = budget.checked_sub(unmapped.size()) else {
+            unread += unmapped.size();
+            continue;
+        };
         budget = left;
         copied.copy(&unmapped, &|address, buffer| {
             // The last page may be short, and its rest reads as zeros in the mapping too.
@@ -43,6 +50,7 @@ pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Map
             read.map(drop).map_err(os_error("read a mapped file"))
         });
     }
+    unread
 }
 
 /// `map_files` takes privileges, and a path may lead to another file by now.

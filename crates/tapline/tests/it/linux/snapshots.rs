@@ -30,6 +30,12 @@ fn holes_in_shared_memory_stay_holes_and_its_pages_hold_blocks() {
 }
 
 #[test]
+fn shared_memory_that_was_not_read_is_named_beside_the_leaks() {
+    let program = Gcc.compile("leaks/unread_shared.c", "-fno-builtin");
+    program.tapline("leaks").run().exits(23).says("68,157,440 bytes of shared memory that are not paged in");
+}
+
+#[test]
 fn a_userfaultfd_handler_hears_nothing_of_a_scan() {
     let (figure, run) = figure_after_snapshot("userfaultfd", "events:");
     assert_eq!(figure, "events: 2");
