@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tapline_core::{Gap, GapKind};
 use tapline_heap::StackId;
-use tapline_model::{Family, HookedModule, LeakModule, LeakProcess, counted};
+use tapline_model::{Family, HookedModule, LeakModule, LeakProcess};
 use tapline_process::{Process, Result};
 
 use crate::Settings;
@@ -68,7 +68,10 @@ impl Pending {
         let Pending { mut findings, capture, families } = self;
         if let Some(capture) = capture {
             findings.fill(capture.analyse()?, &families);
-            findings.note_unread(capture.snapshot.unread_shared_bytes);
+            if capture.snapshot.lacks_shared_pages && findings.tally.counts.keys().any(|it| it.0.kind.is_leak()) {
+                let problem = "a block seems lost if only shared pages that its process has not mapped in point to it";
+                findings.gaps.push(Gap::new(GapKind::UnobservedProcess, &findings.process.program, problem));
+            }
         }
         Ok(findings)
     }
@@ -88,7 +91,7 @@ pub fn describe(process: &dyn Process, tracking: Option<&Tracking>, settings: &S
         hooks: tracking.map(|tracking| hooked(tracking, settings)).unwrap_or_default(),
         pause_ms: 0,
         ended: false,
-        killed: false,
+        unscanned: false,
         left: None,
     }
 }
@@ -122,17 +125,6 @@ impl Findings {
         let mut seen = FxHashSet::default();
         let modules = self.modules.iter().chain(on_stacks);
         self.modules = modules.filter(|module| seen.insert((module.base, module.identity))).cloned().collect();
-    }
-
-    /// What was not read matters only if blocks seem lost.
-    fn note_unread(&mut self, bytes: u64) {
-        if bytes > 0 && self.tally.counts.keys().any(|(group, _)| group.kind.is_leak()) {
-            let (subject, size) = (self.process.pid.named(&self.process.program), counted(bytes, "byte"));
-            let problem = format!(
-                "a block is taken for lost if only its {size} of shared memory that are not paged in point to it"
-            );
-            self.gaps.push(Gap::new(GapKind::UnobservedProcess, subject, problem));
-        }
     }
 
     pub fn stored_modules(&self) -> impl Iterator<Item = LeakModule> {

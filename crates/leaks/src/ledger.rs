@@ -42,6 +42,7 @@ impl Ledger {
     /// The process has replaced its program.
     pub fn discard(&mut self, pid: Pid) {
         self.latest.remove(&pid);
+        self.failures.retain(|&(about, _, is_open)| about != pid || !is_open);
     }
 
     /// Replaces the process's findings with those of `analyse`, unless that fails.
@@ -58,6 +59,7 @@ impl Ledger {
         let problem = format!("it could not be scanned: {problem}");
         let gap = Gap::new(GapKind::UnobservedProcess, process.pid.named(&process.program), problem);
         self.failures.push((process.pid, gap, true));
+        self.mark_unscanned(&process);
     }
 
     pub fn replace(&mut self, mut findings: Findings) {
@@ -69,15 +71,28 @@ impl Ledger {
 
     /// The process was killed and not scanned. What a snapshot found in it stays.
     pub fn enter_killed(&mut self, process: LeakProcess, kill: Kill) {
-        let findings = self.latest.entry(process.pid).or_insert_with(|| Findings::none(process.clone()));
-        let known = &mut findings.process;
-        (known.killed, known.allocations) = (true, known.allocations.max(process.allocations));
         let by = if kill == Kill::OutOfMemory { ", most likely by the out-of-memory killer," } else { "" };
         let seen = Some(process.allocations).filter(|&count| count > 0).map(|count| counted(count, "allocation"));
         let after = seen.map(|seen| format!(", after {seen}")).unwrap_or_default();
         let problem = format!("it was killed{by} before its memory could be scanned{after}");
-        let gap = Gap::new(GapKind::UnobservedProcess, process.pid.named(&process.program), problem);
-        findings.gaps.push(gap.with_remedy("end it more gently, or take snapshots with --interval"));
+        let subject = process.pid.named(&process.program);
+        let gap = match self.latest.contains_key(&process.pid) {
+            true => Gap::new(
+                GapKind::UnobservedProcess,
+                subject,
+                problem + ", so its blocks are those of the last snapshot",
+            ),
+            false => Gap::new(GapKind::UnobservedProcess, subject, problem)
+                .with_remedy("end it more gently, or take snapshots with --interval"),
+        };
+        self.mark_unscanned(&process).gaps.push(gap);
+    }
+
+    fn mark_unscanned(&mut self, process: &LeakProcess) -> &mut Findings {
+        let findings = self.latest.entry(process.pid).or_insert_with(|| Findings::none(process.clone()));
+        let known = &mut findings.process;
+        (known.unscanned, known.allocations) = (true, known.allocations.max(process.allocations));
+        findings
     }
 
     pub fn note_pause(&mut self, pid: Pid, pause: Duration) {
@@ -102,6 +117,7 @@ impl Ledger {
         self.gone.iter().chain(self.latest.values()).for_each(|findings| builder.add(findings));
         let mut built = builder.finish();
         built.gaps.extend(self.failures.iter().map(|(_, gap, _)| gap.clone()));
+        built.spoiled_by = self.failures.iter().find(|(.., is_open)| *is_open).map(|(_, gap, _)| gap.clone());
         built.failures = self.failures.iter().map(|(pid, gap, _)| (*pid, gap.clone())).collect();
         built
     }
@@ -125,14 +141,15 @@ mod tests {
     fn a_failed_scan_counts_until_the_same_process_is_scanned() {
         let mut ledger = ledger();
         ledger.enter(process(7, 1), || panic!("a bug"));
-        assert!(ledger.build().failures[0].1.problem.contains("a bug in tapline"));
+        let built = ledger.build();
+        assert!(built.spoiled_by.unwrap().problem.contains("a bug in tapline") && built.leaks.processes[0].unscanned);
         succeed(&mut ledger, 2);
         assert!(ledger.build().failures.is_empty());
 
         ledger.enter(process(7, 3), || Err(Error::NoSuchProcess(Pid(7))));
         ledger.close(Pid(7), Departure::ChildEnded);
         succeed(&mut ledger, 1);
-        assert_eq!(ledger.build().failures.len(), 1);
+        assert_eq!((ledger.build().failures.len(), ledger.build().spoiled_by), (1, None));
     }
 
     #[test]
@@ -143,7 +160,7 @@ mod tests {
         succeed(&mut ledger, 3);
         ledger.enter_killed(process(7, 9), Kill::OutOfMemory);
         let Built { leaks, gaps, .. } = ledger.build();
-        let [LeakProcess { allocations: 9, pause_ms: 5, killed: true, .. }] = leaks.processes[..] else {
+        let [LeakProcess { allocations: 9, pause_ms: 5, unscanned: true, .. }] = leaks.processes[..] else {
             panic!("{:?}", leaks.processes)
         };
         assert!(gaps[0].problem.contains("out-of-memory killer"), "{gaps:?}");

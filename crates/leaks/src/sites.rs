@@ -34,6 +34,8 @@ pub struct Built {
     pub generated: String,
     /// The processes that could not be scanned through no doing of theirs.
     pub failures: Vec<(Pid, Gap)>,
+    /// One of those about a process that is still observed, whose figures are therefore out of date.
+    pub spoiled_by: Option<Gap>,
 }
 
 impl<'a> SiteBuilder<'a> {
@@ -165,6 +167,7 @@ impl<'a> SiteBuilder<'a> {
             gaps: self.gaps,
             generated: self.generated.into_iter().collect(),
             failures: Vec::new(),
+            spoiled_by: None,
         }
     }
 }

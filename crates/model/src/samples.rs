@@ -61,7 +61,7 @@ pub fn process(pid: u32, allocations: u64) -> LeakProcess {
         allocations,
         hooks: Vec::new(),
         pause_ms: 0,
-        killed: false,
+        unscanned: false,
         ended: false,
         left: None,
     }

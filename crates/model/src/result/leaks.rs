@@ -46,9 +46,9 @@ pub struct LeakProcess {
     pub pause_ms: u64,
     #[serde(default)]
     pub ended: bool,
-    /// It was killed and could not be scanned then, so its sites are at most those of an earlier snapshot.
+    /// Its last scan was not possible, as after a kill, so its sites are at most those of an earlier snapshot.
     #[serde(default)]
-    pub killed: bool,
+    pub unscanned: bool,
     /// What was still reachable in a process that has ended, if those blocks are not listed as sites.
     #[serde(default)]
     pub left: Option<Amount>,

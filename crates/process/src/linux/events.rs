@@ -185,6 +185,7 @@ fn open(info: ProcessInfo, tid: Tid) -> Result<Tracee> {
         is_replaced: false,
         is_ending: false,
         holder: Default::default(),
+        is_subreaper: None,
         stubs: Vec::new(),
         patches: Default::default(),
         trap_action: Default::default(),

@@ -58,6 +58,10 @@ impl Facts {
         self.pid("PPid")
     }
 
+    pub fn is_first_in_namespace(&self) -> bool {
+        self.field("NStgid").split_whitespace().last() == Some("1")
+    }
+
     pub fn tracer(&self) -> Option<Pid> {
         self.pid("TracerPid")
     }

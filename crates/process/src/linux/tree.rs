@@ -77,6 +77,8 @@ pub struct Tracee {
     pub is_replaced: bool,
     pub is_ending: bool,
     pub holder: Holder,
+    /// With the process that was asked, since a child does not inherit it.
+    pub is_subreaper: Option<(Pid, bool)>,
     pub stubs: Vec<Stub>,
     pub patches: Patches,
     pub trap_action: Action,

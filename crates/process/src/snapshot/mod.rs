@@ -21,8 +21,8 @@ pub struct Snapshot {
     pub threads: Vec<ThreadState>,
     /// Stacks of threads that have ended, which the runtime keeps mapped for reuse.
     pub dead_stacks: Vec<Range<Address>>,
-    /// Shared memory that may hold data, but could not be read without harm.
-    pub unread_shared_bytes: u64,
+    /// Whether some shared memory may hold data, but could not be read without harm.
+    pub lacks_shared_pages: bool,
     pub(crate) copied: CopiedPages,
     /// Supplies what has not been copied.
     pub(crate) source: Option<Box<dyn AddressSpace>>,
@@ -49,7 +49,17 @@ impl Snapshot {
     /// A snapshot without threads, in which anonymous memory is zero until [`Snapshot::insert`] fills it.
     pub fn new(pid: Pid, bitness: Bitness, regions: Vec<Region>) -> Snapshot {
         let (threads, dead_stacks, copied, uncopied) = Default::default();
-        Snapshot { pid, bitness, regions, threads, dead_stacks, unread_shared_bytes: 0, copied, source: None, uncopied }
+        Snapshot {
+            pid,
+            bitness,
+            regions,
+            threads,
+            dead_stacks,
+            lacks_shared_pages: false,
+            copied,
+            source: None,
+            uncopied,
+        }
     }
 
     /// Supplies the bytes at `start`, of which none has been supplied before.

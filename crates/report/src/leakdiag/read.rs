@@ -110,7 +110,7 @@ fn leaks(log: &Log, pid: Pid) -> Leaks {
         allocations: 0,
         hooks: Vec::new(),
         pause_ms: 0,
-        killed: false,
+        unscanned: false,
         ended: false,
         left: None,
     };

@@ -47,12 +47,11 @@ pub fn verdict(leaks: &Leaks) -> (Tone, String) {
     let seen = format!("{} seen", counted(leaks.allocations(), "allocation"));
     let doubts = [Kind::Possible, Kind::Reachable].into_iter().filter(|&kind| leaks.is_suspect(kind));
     let doubt = doubts.map(|kind| (kind, leaks.of_kind(kind))).find(|(_, amount)| amount.blocks > 0);
-    let killed = leaks.processes.iter().filter(|process| process.killed).count() as u64;
+    let unscanned = leaks.processes.iter().filter(|process| process.unscanned).count() as u64;
     match (leaked.blocks, leaks.allocations(), doubt) {
-        (0, _, None) if killed > 0 => (
-            Tone::Warning,
-            format!("No leaks were found, but {} could not be scanned", counted(killed, "killed process")),
-        ),
+        (0, _, None) if unscanned > 0 => {
+            (Tone::Warning, format!("No leaks were found, but {} could not be scanned", counted(unscanned, "process")))
+        }
         (0, 0, _) if leaks.sites.is_empty() => {
             (Tone::Warning, "No allocations were seen, so nothing was checked".into())
         }

@@ -36,6 +36,8 @@ pub struct Conclusion {
     pub suppressions: String,
     /// Why the report cannot be relied on.
     pub failures: Vec<anyhow::Error>,
+    /// Why it would mislead as a snapshot.
+    pub spoiled_by: Option<Gap>,
 }
 
 impl Engines {
@@ -203,7 +205,7 @@ impl Engines {
         let coverage = self.cover.as_ref().map(tapline_cover::Engine::results);
         let (mut gaps, binaries) = (self.gaps.clone(), self.binaries.clone());
         Box::new(move || {
-            let (mut suppressions, mut failures) = Default::default();
+            let (mut suppressions, mut failures, mut spoiled_by) = Default::default();
             if let Some((coverage, more)) = coverage.map(|results| results()) {
                 report.coverage = Some(coverage);
                 gaps.extend(more);
@@ -214,7 +216,7 @@ impl Engines {
                     let of_root = built.failures.into_iter().filter(|(pid, _)| Some(*pid) == root);
                     (suppressions, failures) = (built.generated, of_root.map(|(_, gap)| anyhow!("{gap}")).collect());
                     report.memory = ProcessMemory::of(&built.leaks);
-                    report.leaks = Some(built.leaks);
+                    (report.leaks, spoiled_by) = (Some(built.leaks), built.spoiled_by);
                     gaps.extend(built.gaps);
                 }
                 Some(None) => failures = vec![anyhow!("the leaks are unknown: {}", guard::BUG)],
@@ -222,7 +224,7 @@ impl Engines {
             }
             gaps.extend(binaries.iter().flat_map(|binary| binary.gaps()));
             report.gaps = gaps.into_iter().collect();
-            Conclusion { report, suppressions, failures }
+            Conclusion { report, suppressions, failures, spoiled_by }
         })
     }
 }

@@ -101,7 +101,7 @@ impl Run {
 
         terminal::set_shared(!self.record.attached && self.session.state.exit_code.is_none());
         let objects = with_progress("reading the objects", || self.session.engines.add_objects());
-        let Conclusion { report, suppressions, mut failures } = with_progress("analysing", self.pending_result());
+        let Conclusion { report, suppressions, mut failures, .. } = with_progress("analysing", self.pending_result());
         failures.append(&mut self.session.state.failures);
         failures.extend(
             followed.and(detached).err().into_iter().chain(objects.err()).chain(self.session.engines.setting_error()),

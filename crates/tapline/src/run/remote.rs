@@ -2,10 +2,11 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
+use anyhow::{Result, anyhow};
 use tapline_model::Report;
 use tapline_process::Waker;
 
-use super::engines::PendingResult;
+use super::engines::{Conclusion, PendingResult};
 
 pub enum Order {
     /// Scan every process and send what has been found.
@@ -29,23 +30,24 @@ impl Remote {
     }
 
     /// `None` once the run is over.
-    pub fn snapshot(&self) -> Option<Report> {
-        self.ask(Order::Snapshot)
+    pub fn snapshot(&self) -> Option<Result<Report>> {
+        let Conclusion { report, spoiled_by, .. } = self.ask(Order::Snapshot)?;
+        Some(spoiled_by.map_or(Ok(report), |gap| Err(anyhow!("{gap}"))))
     }
 
     /// `None` once the run is over.
     pub fn sample(&self) -> Option<Report> {
-        self.ask(Order::Sample)
+        Some(self.ask(Order::Sample)?.report)
     }
 
     pub fn detach(&self) {
         self.send(Order::Detach);
     }
 
-    fn ask(&self, order: fn(Sender<PendingResult>) -> Order) -> Option<Report> {
+    fn ask(&self, order: fn(Sender<PendingResult>) -> Order) -> Option<Conclusion> {
         let (reply, answer) = mpsc::channel();
         self.send(order(reply));
-        answer.recv().ok().map(|finish| finish().report)
+        answer.recv().ok().map(|finish| finish())
     }
 
     fn send(&self, order: Order) {

@@ -40,7 +40,7 @@ impl Recorder {
     /// `None` if the run is over.
     pub fn take(&self) -> Result<Option<PathBuf>> {
         let mut series = self.series();
-        let Some(mut report) = self.remote.snapshot() else { return Ok(None) };
+        let Some(mut report) = self.remote.snapshot().transpose()? else { return Ok(None) };
         let number = self.output.folder.snapshot_after(series.last_number);
         report.runs[0].snapshot = Some(number);
         let path = self.output.folder.save(&report)?;

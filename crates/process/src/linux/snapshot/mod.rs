@@ -6,6 +6,7 @@
 //! | A copy in tapline | Otherwise | Copying the memory |
 //! | In place | If there is no room for either | The whole analysis |
 
+mod adoption;
 mod clone;
 mod reaping;
 mod room;
@@ -34,7 +35,7 @@ impl Tree {
     /// Gives `snapshot` the memory of its process.
     pub fn capture_memory(&mut self, snapshot: &mut Snapshot, maps: &Maps) -> Result<()> {
         let (memory, tid) = (self.tracee(snapshot.pid)?.memory.clone(), self.living_thread(snapshot.pid));
-        snapshot.unread_shared_bytes = shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
+        snapshot.lacks_shared_pages = shared::copy_unmapped_pages(&mut snapshot.copied, &memory, maps, tid);
         if !self.capture_by_clone(snapshot, &memory, maps)? {
             let wanted = touched_pages(&memory, data_mappings(maps));
             snapshot.borrow(memory.clone(), &wanted, room_for(&wanted));
@@ -57,7 +58,7 @@ impl Tree {
     }
 
     /// If a clone is worthwhile and the process's memory allows one, the private ranges that it would not inherit.
-    fn plan_clone(&self, pid: Pid) -> Option<RangeSet> {
+    fn plan_clone(&mut self, pid: Pid) -> Option<RangeSet> {
         // A thread at its last stop can make no call.
         if self.tasks_of(pid).any(|(_, task)| task.is_dying()) {
             return None;
@@ -65,7 +66,7 @@ impl Tree {
         let tid = self.living_thread(pid);
         // On older kernels, a write after a clone can part a process from the pages that a device writes to.
         let size = Facts::of(tid).ok().filter(|facts| !facts.has_pinned_pages())?.private_memory();
-        if size < WORTH_CLONING || !room::allows_clone(tid, size) {
+        if size < WORTH_CLONING || !room::allows_clone(tid, size) || self.may_orphan_surprise(pid) {
             return None;
         }
         smaps::not_inherited(&fs::read(procfs::path(tid, "smaps")).ok()?)

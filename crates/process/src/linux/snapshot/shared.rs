@@ -22,35 +22,43 @@ use crate::snapshot::{AddressSpace, CopiedPages};
 
 /// The process waits meanwhile, so no more than this is read for one snapshot.
 const BUDGET: u64 = 64 << 20;
+/// Of a mapping that is larger than that, such as a database's cache, which each of its processes would pay for.
+const BUDGET_IF_LARGE: u64 = 1 << 20;
 
-/// Returns how many bytes that may hold data it left unread.
-pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Maps, tid: Tid) -> u64 {
+/// Returns whether it left any unread that may hold data.
+pub fn copy_unmapped_pages(copied: &mut CopiedPages, memory: &Memory, maps: &Maps, tid: Tid) -> bool {
     let is_wanted = |mapping: &&Mapping| {
         mapping.is_shared && mapping.writable && mapping.kind() == RegionKind::Mapped && mapping.is_local()
     };
     // The smallest come first, so that a database's file does not use up the budget.
     let mut mappings: Vec<&Mapping> = maps.0.iter().filter(is_wanted).collect();
     mappings.sort_by_key(|mapping| mapping.range.end - mapping.range.start);
-    let (mut budget, mut unread) = (BUDGET, 0);
+    let (mut budget, mut is_incomplete) = (BUDGET, false);
     for mapping in mappings {
         let mapped: RangeSet = memory.touched(mapping.range.clone()).into_iter().collect();
         let Some(file) = open(mapping, tid) else {
-            unread += (mapping.range.end - mapping.range.start).saturating_sub(mapped.size());
+            is_incomplete |= mapped.size() < mapping.range.end - mapping.range.start;
             continue;
         };
-        let unmapped = data_ranges(&file, mapping).collect::<RangeSet>().without(&mapped);
-        let Some(left) = budget.checked_sub(unmapped.size()) else {
-            unread += unmapped.size();
+        let (size, mut found) = (mapping.range.end - mapping.range.start, 0);
+        let allowed = if size > BUDGET { BUDGET_IF_LARGE.min(budget) } else { budget };
+        let data = data_ranges(&file, mapping).take_while(|range| {
+            found += range.end - range.start;
+            found <= allowed + mapped.size()
+        });
+        let unmapped = data.collect::<RangeSet>().without(&mapped);
+        if found > allowed + mapped.size() || unmapped.size() > allowed {
+            is_incomplete = true;
             continue;
-        };
-        budget = left;
+        }
+        budget -= unmapped.size();
         copied.copy(&unmapped, &|address, buffer| {
             // The last page may be short, and its rest reads as zeros in the mapping too.
             let read = file.read_at(buffer, mapping.offset + (address - mapping.range.start));
             read.map(drop).map_err(os_error("read a mapped file"))
         });
     }
-    unread
+    is_incomplete
 }
 
 /// `map_files` takes privileges, and a path may lead to another file by now.

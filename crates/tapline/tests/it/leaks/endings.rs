@@ -24,8 +24,8 @@ per_toolchain!(a_large_child_leaves_its_leaks_and_a_count, [Gcc, Pdb64], |toolch
 
 per_toolchain!(a_large_process_that_is_killed_is_let_go_unscanned, [Gcc, Pdb64], |toolchain| {
     let run = compile(toolchain, "large_child.c", "").tapline("leaks").arg("kill").run().exits(0);
-    let result = run.says("1 killed process could not be scanned").says("could be scanned, after 150,").result();
-    assert_eq!(processes(&result).iter().filter(|process| process["killed"] == true).count(), 1);
+    let result = run.says("1 process could not be scanned").says("could be scanned, after 150,").result();
+    assert_eq!(processes(&result).iter().filter(|process| process["unscanned"] == true).count(), 1);
 });
 
 per_toolchain!(children_that_have_ended_are_no_growth, [Gcc, Pdb64], |toolchain| {

@@ -32,7 +32,17 @@ fn holes_in_shared_memory_stay_holes_and_its_pages_hold_blocks() {
 #[test]
 fn shared_memory_that_was_not_read_is_named_beside_the_leaks() {
     let program = Gcc.compile("leaks/unread_shared.c", "-fno-builtin");
-    program.tapline("leaks").run().exits(23).says("68,157,440 bytes of shared memory that are not paged in");
+    program.tapline("leaks").run().exits(23).says("only shared pages that its process has not mapped in");
+}
+
+#[test]
+fn no_clone_is_made_that_a_server_could_inherit() {
+    for (arguments, expected) in [(&[][..], "was cloned: 1"), (&["adopts"], "was cloned: 0")] {
+        let mut running = Gcc.compile("leaks/subreaper.c", "-fno-builtin").tapline("leaks").args(arguments).spawn();
+        take_snapshot(running.announced_pid());
+        running.send("");
+        assert_eq!(running.finish().exits(0).stdout.lines().last(), Some(expected));
+    }
 }
 
 #[test]
@@ -181,17 +191,17 @@ fn a_clone_that_is_killed_invents_no_leak() {
     System::Linux.command("sh").arg("-c").arg(format!("kill -s KILL {clone}")).run().exits(0);
     tapline.wait_until("the clone's death", || field_of(clone, "State").unwrap().starts_with('Z'));
     tapline.signal("CONT");
-    request.finish();
+    let answer = request.finish();
     tapline.wait_until("the clone's end", || children_of(server.pid).is_empty());
     server.obey("look");
     server.finish();
-    let run = tapline.finish();
+    let run = tapline.finish().exits(23);
     assert_whole_heap(&run.result());
     // The analysis may just have read its last page.
-    let snapshot = run.snapshots().pop().unwrap();
-    let is_named = snapshot.json["gaps"].to_string().contains("the clone that held it was killed");
-    assert!(snapshot.bytes(Lost) + snapshot.bytes(Indirect) <= LEAK, "{run}");
-    assert!(is_named || snapshot.bytes(Reachable) >= HELD, "{run}");
+    match run.snapshots().pop() {
+        Some(snapshot) => assert_whole_heap(&snapshot),
+        None => drop(answer.exits(125).says("the clone that held it was killed")),
+    }
 }
 
 #[test]
