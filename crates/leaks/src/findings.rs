@@ -15,6 +15,9 @@ use crate::scan::{Capture, Effort, Outcome, Tally};
 use crate::target::{Target, Tracking};
 use crate::trace::Trace;
 
+const FEW_BLOCKS: u64 = 50_000;
+const LITTLE_MEMORY: u64 = 32 << 20;
+
 pub struct Findings {
     pub process: LeakProcess,
     pub modules: Vec<Arc<LoadedModule>>,
@@ -64,10 +67,16 @@ impl Pending {
         self.capture.as_mut().map_or(Ok(()), |capture| capture.snapshot.copy_out())
     }
 
+    /// Whether the analysis takes a few milliseconds. A clone or a copy does not tell its size.
+    pub fn is_brief(&self) -> bool {
+        self.findings.process.allocations <= FEW_BLOCKS && (1..=LITTLE_MEMORY).contains(&self.size_in_place())
+    }
+
     pub fn analyse(self) -> Result<Findings> {
+        let is_brief = self.is_brief();
         let Pending { mut findings, capture, families } = self;
         if let Some(capture) = capture {
-            findings.fill(capture.analyse()?, &families);
+            findings.fill(capture.analyse(is_brief)?, &families);
             if capture.snapshot.lacks_shared_pages && findings.tally.counts.keys().any(|it| it.0.kind.is_leak()) {
                 let problem = "a block seems lost if only shared pages that its process has not mapped in point to it";
                 findings.gaps.push(Gap::new(GapKind::UnobservedProcess, &findings.process.program, problem));

@@ -47,7 +47,12 @@ pub fn scan(
         },
         Occasion::LastExit => pending?,
         Occasion::Exit(waker) if pending.as_ref().is_ok_and(|it| it.size_in_place() > COPIED_AT_ONCE) => {
-            copy_aside(worker, pending?, process.hold(waker)?);
+            let (pending, hold) = (pending?, process.hold(waker)?);
+            if pending.is_brief() {
+                analyse_aside(worker, pending, hold)
+            } else {
+                copy_aside(worker, pending, hold)
+            }
             return Ok(());
         }
         Occasion::Snapshot | Occasion::Exit(_) => pending.and_then(|mut it| it.copy_out().map(|()| it))?,
@@ -60,6 +65,22 @@ pub fn scan(
         worker.send(move |ledger| ledger.enter(known, || pending.analyse()));
     }
     Ok(())
+}
+
+/// For an analysis that takes less than a copy would, since it skips what cannot hold a pointer to a block.
+fn analyse_aside(worker: &Worker<Ledger>, pending: Pending, hold: Hold) {
+    let (known, start) = (pending.findings.process.clone(), Instant::now());
+    let analysing = thread::spawn(move || {
+        let findings = pending.analyse();
+        drop(hold);
+        (findings, start.elapsed())
+    });
+    worker.send(move |ledger| {
+        let (pid, joined) = (known.pid, analysing.join());
+        let pause = joined.as_ref().map_or(Duration::ZERO, |(_, pause)| *pause);
+        ledger.enter(known, || joined.unwrap_or_else(|panic| panic::resume_unwind(panic)).0);
+        ledger.note_pause(pid, pause);
+    });
 }
 
 /// The copy has a thread of its own, so that the process waits for no other's analysis.

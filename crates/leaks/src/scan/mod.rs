@@ -2,15 +2,14 @@
 //!
 //! The analysis reads the agent's records, and gives them to `tapline_heap` with what the modules tell.
 
+mod pools;
 mod records;
 mod runtime;
 mod tally;
 mod threads;
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use records::Records;
 use rustc_hash::FxHashMap;
 pub use tally::{Group, Tally};
@@ -21,9 +20,6 @@ use tapline_process::{Process, Result, Snapshot};
 use crate::Settings;
 use crate::target::Tracking;
 use crate::trace::Trace;
-
-/// Analyses have threads of their own. The tracer's thread uses the global pool while a process waits for it.
-static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
@@ -71,8 +67,8 @@ impl Capture {
         })
     }
 
-    pub fn analyse(&self) -> Result<Outcome> {
-        POOL.as_ref().map_or_else(|| self.run(), |pool| pool.install(|| self.run()))
+    pub fn analyse(&self, is_brief: bool) -> Result<Outcome> {
+        if is_brief { &pools::ON_ONE_CORE } else { &pools::ON_EVERY_CORE }.run(|| self.run())
     }
 
     fn run(&self) -> Result<Outcome> {
