@@ -124,7 +124,8 @@ impl Engine {
     /// As `scan`, but only counts blocks, all as reachable, and does not pause the process.
     pub fn sample(&mut self, process: &mut dyn Process) -> Result<()> {
         if let Some(target) = self.targets.get(&process.info().pid) {
-            let pending = Pending::take(process, target, &self.settings, Effort::Count)?;
+            let known = describe(process, target.tracking.as_ref(), &self.settings);
+            let pending = Pending::take(process, target, known, &self.settings, Effort::Count)?;
             // It fails if the process has ended meanwhile, and then a scan follows.
             self.ledger.send(move |ledger| pending.analyse().into_iter().for_each(|it| ledger.replace(it)));
         }

@@ -36,9 +36,15 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// The short part of a scan, which needs the process.
-    pub fn take(process: &mut dyn Process, target: &Target, settings: &Settings, effort: Effort) -> Result<Pending> {
-        let mut findings = Findings::none(describe(process, target.tracking.as_ref(), settings));
+    /// The short part of a scan, which needs the process. To be judged, it must have been paused before `known` was taken.
+    pub fn take(
+        process: &mut dyn Process,
+        target: &Target,
+        known: LeakProcess,
+        settings: &Settings,
+        effort: Effort,
+    ) -> Result<Pending> {
+        let mut findings = Findings::none(known);
         let capture = match &target.tracking {
             Some(tracking) if !findings.process.hooks.is_empty() => {
                 findings.modules = tracking.modules.loaded().cloned().collect();

@@ -35,12 +35,13 @@ pub fn scan(
     settings: &Settings,
     worker: &Worker<Ledger>,
 ) -> Result<()> {
-    let pending = Pending::take(process, target, settings, Effort::Judge);
+    // First, since the system may take a killed process's pages away at any moment.
+    let known = describe(process, target.tracking.as_ref(), settings);
+    let pending = Pending::take(process, target, known.clone(), settings, Effort::Judge);
     let pending = match occasion {
         Occasion::Killed(kill) => match copy_of_killed(pending, process, target) {
             Some(pending) => pending,
             None => {
-                let known = describe(process, target.tracking.as_ref(), settings);
                 worker.send(move |ledger| ledger.enter_killed(known, kill));
                 return Ok(());
             }
@@ -57,7 +58,6 @@ pub fn scan(
         }
         Occasion::Snapshot | Occasion::Exit(_) => pending.and_then(|mut it| it.copy_out().map(|()| it))?,
     };
-    let known = pending.findings.process.clone();
     if pending.is_in_place() {
         let findings = pending.analyse();
         worker.send(move |ledger| ledger.enter(known, || findings));

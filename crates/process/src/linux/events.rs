@@ -64,6 +64,16 @@ impl Tree {
         Ok(())
     }
 
+    /// For a paused process that was not traced for a while, and may have started another program meanwhile.
+    pub fn reopen_if_replaced(&mut self, pid: Pid) -> Result<()> {
+        let (tracee, tid) = (self.tracee(pid)?, self.living_thread(pid));
+        let regs = self.regs(tid)?;
+        if tracee.memory.get::<u8>(Address(regs.rip)).is_err() && !is_32_bit(&regs) {
+            self.tracees.insert(pid, open(tracee.info.clone(), tid)?);
+        }
+        Ok(())
+    }
+
     fn start(&mut self, pid: Pid, origin: Option<Origin>) -> Result<()> {
         let tid = self.living_thread(pid);
         let info = procfs::describe(pid, tid);

@@ -160,7 +160,10 @@ fn reap_in_released(record: &Record, maker: Tracee) {
     let _turn = ONE_TRACER.lock().unwrap_or_else(PoisonError::into_inner);
     let mut tree = Tree::new(record.maker, Origin::Attached, false, Relay::new(Origin::Attached));
     tree.tracees.insert(record.maker, maker);
-    _ = tree.seize_threads(record.maker).and_then(|()| tree.reap(record));
+    _ = tree
+        .seize_threads(record.maker)
+        .and_then(|()| tree.reopen_if_replaced(record.maker))
+        .and_then(|()| tree.reap(record));
     // Nothing of tapline's is in the process, so there is nothing to restore.
     tree.tracees.clear();
     tree.release_all();

@@ -50,7 +50,8 @@ per_toolchain!(children_that_have_ended_are_no_growth, [Gcc, Pdb64], |toolchain|
 #[test]
 fn a_victim_of_the_out_of_memory_killer_fails_nothing_and_is_named() {
     let run = compile(Gcc, "oom_killed.c", "").tapline("leaks").run().exits(0);
-    run.says("killed before its memory could be scanned, after 5,000,000 allocations");
+    // Whether its count of allocations is still there to be read depends on who is quicker.
+    run.says("1 process could not be scanned").says("killed before its memory could be scanned");
 }
 
 #[cfg(unix)]

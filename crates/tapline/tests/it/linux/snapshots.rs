@@ -131,6 +131,27 @@ fn neither_a_snapshot_nor_a_detach_leaves_a_zombie() {
     server.finish();
 }
 
+#[test]
+fn a_program_that_is_started_during_the_last_scan_inherits_no_zombie() {
+    let (mut server, mut tapline) = attach_and_fill();
+    tapline.signal("INT");
+    tapline.wait_until("the detach", || server.status("TracerPid") == "0");
+    // It may have ended by now. Or it may have seized the server again, which then cannot go on until tapline does.
+    let tracer = tapline.pid();
+    let signal = |name: &str| System::Linux.command("sh").arg("-c").arg(format!("kill -s {name} {tracer}")).run();
+    signal("STOP");
+    tapline.wait_until("its stop", || field_of(tracer, "State").is_none_or(|state| state.starts_with(['T', 'Z'])));
+    if server.status("TracerPid") == "0" {
+        server.obey("start again");
+        while server.status("Name") != "cat" {
+            std::thread::yield_now();
+        }
+    }
+    signal("CONT");
+    assert_whole_heap(&tapline.finish().exits(23).result());
+    assert_eq!(children_of(server.pid), [0; 0]);
+}
+
 /// Root can suspend the filter, and any other user must do without a clone.
 #[test]
 fn a_filter_that_kills_for_a_clone_is_not_provoked() {

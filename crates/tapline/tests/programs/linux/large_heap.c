@@ -72,6 +72,7 @@ int main(int argc, char **argv) {
         if (strstr(order, "fill")) fill();
         if (strstr(order, "empty")) empty();
         if (strstr(order, "confine")) forbid_clone();
+        if (strstr(order, "start again")) fprintf(stderr, "did %s\n", order), execlp("cat", "cat", (char *)NULL);
         clear_stack();
         if (waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD || child_signals) return say("I have a child"), 1;
         fprintf(stderr, "did %s\n", order);
