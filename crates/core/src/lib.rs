@@ -17,3 +17,6 @@ pub use gap::{Gap, GapKind};
 pub use ids::{Pid, ThreadId};
 pub use ranges::RangeSet;
 pub use substitution::Substitution;
+
+/// What to say of a panic that was caught.
+pub const BUG: &str = "this is a bug in tapline; please report it with the message above";

@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tapline_core::{Gap, GapKind, Pid};
+use tapline_core::{BUG, Gap, GapKind, Pid};
 use tapline_model::{Kind, LeakProcess, counted};
 use tapline_process::{Error, Kill, Result};
 
@@ -42,6 +42,10 @@ impl Ledger {
     /// The process has replaced its program.
     pub fn discard(&mut self, pid: Pid) {
         self.latest.remove(&pid);
+        self.forget_open_failures(pid);
+    }
+
+    fn forget_open_failures(&mut self, pid: Pid) {
         self.failures.retain(|&(about, _, is_open)| about != pid || !is_open);
     }
 
@@ -49,12 +53,12 @@ impl Ledger {
     pub fn enter(&mut self, process: LeakProcess, analyse: impl FnOnce() -> Result<Findings>) {
         let problem = match panic::catch_unwind(AssertUnwindSafe(analyse)) {
             Ok(Ok(findings)) => {
-                self.failures.retain(|&(pid, _, is_open)| pid != process.pid || !is_open);
+                self.forget_open_failures(process.pid);
                 return self.replace(findings);
             }
             Ok(Err(Error::Gone(_))) => return self.enter_killed(process, Kill::Signal),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => "this is a bug in tapline; please report it with the message above".into(),
+            Err(_) => BUG.into(),
         };
         let problem = format!("it could not be scanned: {problem}");
         let gap = Gap::new(GapKind::UnobservedProcess, process.pid.named(&process.program), problem);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use rayon::prelude::*;
 use tapline_binary::{Binary, Library};
-use tapline_core::{Address, Gap, GapKind, Pid};
+use tapline_core::{Address, BUG, Gap, GapKind, Pid};
 use tapline_leaks::{Departure, Occasion};
 use tapline_model::{ProcessMemory, Report};
 use tapline_process::{Module, Origin, Process, Result, Trap};
@@ -219,7 +219,7 @@ impl Engines {
                     (report.leaks, spoiled_by) = (Some(built.leaks), built.spoiled_by);
                     gaps.extend(built.gaps);
                 }
-                Some(None) => failures = vec![anyhow!("the leaks are unknown: {}", guard::BUG)],
+                Some(None) => failures = vec![anyhow!("the leaks are unknown: {BUG}")],
                 None => {}
             }
             gaps.extend(binaries.iter().flat_map(|binary| binary.gaps()));

@@ -3,9 +3,8 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use anyhow::{Result, anyhow};
+use tapline_core::BUG;
 use tapline_process::Error;
-
-pub const BUG: &str = "this is a bug in tapline; please report it with the message above";
 
 pub fn catch(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let caught = panic::catch_unwind(AssertUnwindSafe(work));
